@@ -8,7 +8,7 @@ from subprocess import TimeoutExpired
 
 import typer
 
-from edgeferns.cli import demo, export, inference, train
+from edgeferns.cli import core, demo, export, inference, train
 from edgeferns.errors import EdgefernsError
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for command in (
     export.verify,
 ):
     app.command()(command)
+app.add_typer(core.app, name="core")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Finding and running C compilers."""
+"""Finding and running compilers and simulators."""
 
 import shutil
 import subprocess
@@ -48,13 +48,19 @@ def require_modules(purpose: str, *modules: str) -> None:
         )
 
 
+def require_programs(*programs: str) -> None:
+    for program in programs:
+        if not shutil.which(program):
+            raise MissingToolError(f"{program} is missing; install it: apt install {program}")
+
+
 def run(command: Sequence[str | Path], folder: Path) -> None:
     result = subprocess.run(
         command, cwd=folder, capture_output=True, errors="replace", timeout=_TIMEOUT_SECONDS
     )
     if result.returncode:
         lines = result.stderr.splitlines() or [f"exit status {result.returncode}"]
-        cause = next((line for line in lines if "error" in line), lines[0])
+        cause = next((line for line in lines if "error" in line.lower()), lines[0])
         raise EdgefernsError(f"{Path(command[0]).name} failed: {cause}")
 
 
