@@ -16,11 +16,11 @@ typedef struct {
     const uint16_t *indices; /* of codes, if they do not fit `bytes` */
     const uint32_t *words;   /* 32-bit thresholds, then the table: a run of rows for each word of columns */
     uint32_t ferns;
+    uint32_t differences; /* a bit for each level that tests code[a] - code[b] > t */
+    uint32_t sums;        /* a bit for each level that tests (code[a] + code[b]) / 2 > t */
     uint16_t stride; /* bytes that a fern takes in `bytes` */
     uint16_t batch;  /* ferns whose entries cannot overflow a lane */
     uint16_t columns;
-    uint16_t differences; /* a bit for each level that tests code[a] - code[b] > t */
-    uint16_t sums;        /* a bit for each level that tests (code[a] + code[b]) / 2 > t */
     uint8_t terms;        /* if not 0, each node is instead a signed sum of this many codes */
     uint8_t raw_size;     /* if not 0, each node instead tests a raw value of this many bytes */
     uint8_t raw_kind;     /* FERNS_UNSIGNED, FERNS_SIGNED or FERNS_FLOAT */
@@ -71,11 +71,11 @@ FERNS_INLINE uint32_t ferns_next_raw(const ferns_group_t *group, ferns_cursor_t 
     return (uint32_t)bits ^ ((uint32_t)(bits >> 31) | 0x80000000);
 }
 
-/* Answer one node. Levels are stored from the leaf number's highest bit down. */
-FERNS_INLINE void ferns_ask(const ferns_group_t *group, ferns_cursor_t *at, const void *input,
-                            unsigned level)
+/* Read one node, which asks whether the result exceeds `*threshold`. Levels are stored from the
+ * leaf number's highest bit down. */
+FERNS_INLINE uint32_t ferns_next_node(const ferns_group_t *group, ferns_cursor_t *at,
+                                      const void *input, unsigned level, uint32_t *threshold)
 {
-    const unsigned row_levels = ferns_row_levels(group);
     uint32_t value, limit;
     if (group->raw_size) {
         value = ferns_next_raw(group, at, input, level);
@@ -101,6 +101,17 @@ FERNS_INLINE void ferns_ask(const ferns_group_t *group, ferns_cursor_t *at, cons
         FERNS_SETTLE(limit);
         value = ferns_next_code(group, at, input);
     }
+    *threshold = limit;
+    return value;
+}
+
+/* Answer one node of a dense fern. */
+FERNS_INLINE void ferns_ask(const ferns_group_t *group, ferns_cursor_t *at, const void *input,
+                            unsigned level)
+{
+    const unsigned row_levels = ferns_row_levels(group);
+    uint32_t limit;
+    const uint32_t value = ferns_next_node(group, at, input, level, &limit);
     if (level < row_levels) {
         at->row = ferns_push(at->row, level == 0, limit, value);
     } else {

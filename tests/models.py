@@ -15,12 +15,15 @@ from edgeferns.model import (
     Layer,
     Linear,
     Model,
+    SparseGroup,
 )
 from edgeferns.model.inputs import INPUT_TYPES
 from edgeferns.model.layout import SIGNS
 
 
-def random_group(rng, n_codes, columns, levels=(0, 1, 2), bits=2, ferns=20, terms=0, shift=2):
+def random_group(
+    rng, n_codes, columns, levels=(0, 1, 2), bits=2, ferns=20, terms=0, shift=2, listed=0
+):
     depth = len(levels)
     if terms:
         signs = rng.integers(-1, 2, (ferns, depth, terms))
@@ -31,6 +34,15 @@ def random_group(rng, n_codes, columns, levels=(0, 1, 2), bits=2, ferns=20, term
         thresholds = np.where(np.array(levels) == 2, 2 * thresholds + 1, thresholds)
     codes = rng.integers(0, n_codes, signs.shape)
     codes[0, 0, 0] = n_codes - 1
+    if listed:
+        # Leaves that random samples reach, or a deep fern would never meet a listed one.
+        samples = rng.integers(0, 256, (listed, n_codes))
+        answers = (samples[:, codes] * signs).sum(axis=3) > thresholds
+        reached = [np.unique(row) for row in (answers << np.arange(depth)).sum(axis=2).T]
+        leaves, sizes = np.concatenate(reached), np.array(list(map(len, reached)))
+        tables = rng.integers(0, 2**bits, (len(leaves), columns))
+        lists = {"leaves": leaves, "sizes": sizes, "empty": int(rng.integers(2**bits))}
+        return SparseGroup(codes, signs, thresholds, tables, bits, shift, **lists)
     tables = rng.integers(0, 2**bits, (ferns, 2**depth, columns))
     return Group(codes, signs, thresholds, tables, bits, shift)
 
@@ -102,6 +114,26 @@ def any_model(seed):
     )
 
 
+def any_sparse_model(seed):
+    rng = np.random.default_rng([seed, 2])
+    group = {
+        "levels": rng.integers(0, 3, rng.choice([1, 3, 8, 15, 16, 17, 25, 30])),
+        "bits": int(rng.choice([1, 2, 4, 8, 8, 16])),
+        "ferns": int(rng.choice([1, 7, 40])),
+        "terms": int(rng.integers(1, 5) * (rng.random() < 0.3)),
+        "listed": int(rng.choice([1, 2, 33, 300])),
+    }
+    floats = rng.random() < 0.3
+    return make_model(
+        seed,
+        "float32" if floats else "uint8",
+        features=int(rng.choice([2, 3, 300])),
+        classes=int(rng.choice([2, 3, 10, 33])),
+        channels=(2, 1, 0) if floats else (0, 0, 0),
+        groups=[group, {}] if rng.random() < 0.2 else [group],
+    )
+
+
 def literal_code(channel, x):
     if math.isnan(x):
         return channel.missing
@@ -112,6 +144,16 @@ def literal_code(channel, x):
     if math.isinf(x):
         return 255 if x > 0 else 0
     return min(max(math.floor(Fraction(x) / Fraction(2) ** channel.shift) - channel.offset, 0), 255)
+
+
+def literal_row(group, fern, leaf):
+    if not group.sparse:
+        return group.tables[fern, leaf].tolist()
+    first = int(group.sizes[:fern].sum())
+    listed = group.leaves[first : first + group.sizes[fern]].tolist()
+    if leaf not in listed:
+        return [group.empty] * group.columns
+    return group.tables[first + listed.index(leaf)].tolist()
 
 
 def literal_scores(model, sample):
@@ -125,6 +167,6 @@ def literal_scores(model, sample):
                 terms = zip(group.signs[fern, level], group.terms[fern, level], strict=True)
                 value = sum(int(sign) * codes[code] for sign, code in terms)
                 leaf += (value > int(group.thresholds[fern, level])) * 2**level
-            row = group.tables[fern, leaf].tolist()
+            row = literal_row(group, fern, leaf)
             sums = [total + entry * 2**group.shift for total, entry in zip(sums, row, strict=True)]
     return [0, *sums] if len(model.labels) == 2 else sums

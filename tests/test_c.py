@@ -31,6 +31,7 @@ VARIED = {
         6, "float32", channels=(5, 5, 0), groups=[{"levels": [0] * 9, "ferns": 6}], folded=True
     ),
     "folded_shorts": make_model(7, "int16", classes=8, channels=(5, 5, 0), folded=True),
+    "sparse": make_model(8, features=2, groups=[{"levels": [0, 1, 2] * 6, "listed": 50}]),
     "unsigned": make_model(5, "uint16", classes=40, channels=(3, 2, 1)),
 }
 

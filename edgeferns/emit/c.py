@@ -45,7 +45,8 @@ def render_header(model: Model, name: str) -> str:
         groups.append(pointers | _group_fields(shape, group, model.inputs.dtype))
         lane_words = max(lane_words, shape.lane_words)
 
-    parts = ["port", "encode", "kernel", "head"] if encoder else ["port", "kernel", "head"]
+    sparse = any(group.sparse for group in model.layer.groups)
+    parts = ["port", *["encode"] * bool(encoder), "kernel", *["sparse"] * sparse, "head"]
     return render(
         "c/model.h",
         **_common(model, name),
@@ -83,11 +84,11 @@ def _group_fields(shape: Shape, group: Group, dtype: str) -> dict[str, Any]:
 
     return {
         "ferns": group.n_ferns,
+        "differences": levels_with(Node.DIFFERENCE),
+        "sums": levels_with(Node.SUM),
         "stride": shape.stride,
         "batch": shape.batch,
         "columns": shape.columns,
-        "differences": levels_with(Node.DIFFERENCE),
-        "sums": levels_with(Node.SUM),
         "terms": shape.terms,
         "raw_size": shape.raw_size,
         "raw_kind": "uif".index(np.dtype(dtype).kind) if shape.raw_size else 0,

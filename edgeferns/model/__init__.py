@@ -5,6 +5,7 @@ from edgeferns.model.ferns import Group, Layer
 from edgeferns.model.head import ClassHead
 from edgeferns.model.inputs import Inputs
 from edgeferns.model.model import Model, Source, load
+from edgeferns.model.sparse import SparseGroup
 
 __all__ = [
     "Borders",
@@ -17,5 +18,6 @@ __all__ = [
     "Linear",
     "Model",
     "Source",
+    "SparseGroup",
     "load",
 ]

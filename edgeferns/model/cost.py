@@ -14,6 +14,7 @@ from edgeferns.model.encoder import Encoder
 from edgeferns.model.layout import Node, Shape
 from edgeferns.model.model import Model
 from edgeferns.model.packing import Constant, pack_encoder
+from edgeferns.model.sparse import SparseGroup
 
 MAX_FLASH = 16 * 2**20
 
@@ -44,11 +45,22 @@ def parse_bytes(size: str | int) -> int:
     return count
 
 
+def spell_bytes(count: float) -> str:
+    units = ("bytes", "KiB", "MiB", "GiB", "TiB")
+    power = min(max(int(count).bit_length() - 1, 0) // 10, len(units) - 1)
+    return f"{count / 1024**power:,.4g} {units[power]}"
+
+
 def model_cost(model: Model) -> Cost:
     """The cost of the header's predict, scores, best and confidence, with all that they read."""
     groups = [(Shape.of(group, model), group.n_ferns) for group in model.layer.groups]
     bias = Constant("bias", model.layer.bias.tolist(), signed=True)
-    return encoder_cost(model.encoder, model.inputs.dtype) + layer_cost(groups, bias.size)
+    cost = encoder_cost(model.encoder, model.inputs.dtype) + layer_cost(groups, bias.size)
+    for group, (shape, _) in zip(model.layer.groups, groups, strict=True):
+        if isinstance(group, SparseGroup):
+            steps = sum(size.bit_length() for size in group.sizes.tolist())  # of the bisections
+            cost += Cost(4 * shape.sparse_words(group.sizes), 26 * steps)
+    return cost
 
 
 def encoder_cost(encoder: Encoder, dtype: str) -> Cost:
@@ -67,11 +79,11 @@ def encoder_cost(encoder: Encoder, dtype: str) -> Cost:
 
 
 def layer_cost(groups: Sequence[tuple[Shape, int]], bias_size: int) -> Cost:
-    """The cost of these (shape, number of ferns), and of the head."""
+    """The cost of these (shape, number of ferns) without any sparse tables, and of the head."""
     columns = groups[0][0].columns
     bias = -(-bias_size * columns // 4) * 4
     lanes = 4 * max(shape.lane_words for shape, _ in groups)
-    spills = 56 * (len(groups) > 1 or groups[0][0].terms > 0)
+    spills = 56 * (len(groups) > 1 or groups[0][0].terms > 0 or groups[0][0].sparse)
     head = Cost(
         flash=156 + 15 * (columns > 2) + bias + _MARGIN,
         instructions=230 + 8 * columns,
@@ -81,6 +93,9 @@ def layer_cost(groups: Sequence[tuple[Shape, int]], bias_size: int) -> Cost:
 
 
 def _group_cost(shape: Shape, ferns: int) -> Cost:
+    if shape.sparse:
+        steps = 50 + shape.depth * (30 + 70 * shape.terms) + 26 * shape.columns
+        return Cost(360 + ferns * shape.fern_bytes, ferns * steps)
     depth, words, tail = shape.depth, shape.words, shape.tail
     pairs = 0 if shape.terms else shape.operands - depth
     raw, raw_words = shape.raw_size > 0, shape.raw_size == 4

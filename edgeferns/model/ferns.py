@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -31,24 +31,28 @@ class Group:
     bits: int
     shift: int = 0
 
+    sparse: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         require(type(self.bits) is int and self.bits in TABLE_BITS, "unknown table width")
         require(type(self.shift) is int and 0 <= self.shift < 30, "a table shift is out of range")
-        _freeze(self, "terms", np.uint16)
-        _freeze(self, "signs", np.int8)
-        _freeze(self, "thresholds", np.int16)
-        _freeze(self, "tables", np.uint16 if self.bits > 8 else np.uint8)
-        require(self.terms.ndim == self.tables.ndim == 3, "nodes or tables have the wrong shape")
-        ferns, depth, terms = self.terms.shape
-        require(ferns and 1 <= depth <= MAX_DEPTH and 1 <= terms <= MAX_TERMS, "bad fern shape")
+        freeze(self, "terms", np.uint16)
+        freeze(self, "signs", np.int8)
+        freeze(self, "thresholds", np.int16)
+        freeze(self, "tables", np.uint16 if self.bits > 8 else np.uint8)
+        require(self.terms.ndim == 3 and self.terms.shape[2] <= MAX_TERMS, "bad fern shape")
         require(
-            self.signs.shape == self.terms.shape
-            and self.thresholds.shape == (ferns, depth)
-            and self.tables.shape[:2] == (ferns, 2**depth),
-            "nodes and tables disagree in shape",
+            self.signs.shape == self.terms.shape and self.thresholds.shape == self.terms.shape[:2],
+            "the nodes' arrays disagree in shape",
         )
+        self._check_tables()
         require(self.signs.min() >= -1 and self.signs.max() <= 1, "a sign is not -1, 0 or 1")
         require(self.tables.max() < 2**self.bits, f"a table entry exceeds {self.bits} bits")
+
+    def _check_tables(self) -> None:
+        require(self.depth <= MAX_DEPTH, "bad fern shape")
+        wanted = (self.n_ferns, 2**self.depth)
+        require(self.tables.shape[:-1] == wanted, "nodes and tables disagree in shape")
 
     @property
     def n_ferns(self) -> int:
@@ -58,13 +62,17 @@ class Group:
     def depth(self) -> int:
         return self.terms.shape[1]
 
+    @property
+    def columns(self) -> int:
+        return self.tables.shape[-1]
+
     def add_to(self, sums: NDArray[np.int32], codes: NDArray[np.uint8]) -> None:
         _add_rows(sums, codes, self.terms, self.signs, self.thresholds, self._rows)
 
     @cached_property
     def _rows(self) -> NDArray[np.int32]:
         rows = padded_zeros(*self.tables.shape, dtype=np.int32)
-        rows[:, :, : self.tables.shape[2]] = self.tables.astype(np.int32) << self.shift
+        rows[:, :, : self.columns] = self.tables.astype(np.int32) << self.shift
         return rows
 
 
@@ -76,10 +84,10 @@ class Layer:
     bias: NDArray[np.int32]  # (columns,)
 
     def __post_init__(self) -> None:
-        _freeze(self, "bias", np.int32)
+        freeze(self, "bias", np.int32)
         require(self.groups and self.bias.ndim == 1, "a layer needs ferns and a row of biases")
         require(
-            all(group.tables.shape[2] == len(self.bias) for group in self.groups),
+            all(group.columns == len(self.bias) for group in self.groups),
             "the tables and the bias disagree in width",
         )
         reach = sum(g.n_ferns * (2**g.bits - 1) << g.shift for g in self.groups)
@@ -94,7 +102,8 @@ class Layer:
         return sums[:, : len(self.bias)] + self.bias
 
 
-def _freeze(owner: Any, name: str, dtype: DTypeLike) -> None:
+def freeze(owner: Any, name: str, dtype: DTypeLike) -> None:
+    """Replace a field by a read-only copy of that type, which must hold every value."""
     given = np.asarray(getattr(owner, name))
     array = given.astype(dtype, order="C")
     require(array.size and np.array_equal(array, given), f"the {name} are empty or out of range")

@@ -23,6 +23,8 @@ class Inputs:
     names: tuple[str, ...]
     categories: dict[int, tuple[str, ...]] = field(default_factory=dict)
     named: bool = True  # False if the names are made up, so that data frames go by position
+    # Each column's lowest and highest training value, if noted. They size the Verilog ports.
+    ranges: tuple[tuple[float, float], ...] = ()
 
     def __post_init__(self) -> None:
         require(
@@ -33,6 +35,9 @@ class Inputs:
         require(1 <= count <= MAX_FEATURES, f"{count:,} features; the limit is {MAX_FEATURES:,}")
         require(all(isinstance(name, str) for name in self.names), "feature names must be text")
         require(len(set(self.names)) == count, "two features have the same name")
+        object.__setattr__(self, "ranges", tuple(map(tuple, self.ranges)))
+        require(len(self.ranges) in (0, count), "the ranges do not match the features")
+        require(all(-np.inf < low <= high < np.inf for low, high in self.ranges), "a bad range")
         for column, values in self.categories.items():
             require(0 <= column < count, "categories belong to a column that does not exist")
             require(all(isinstance(value, str) for value in values), "categories must be text")

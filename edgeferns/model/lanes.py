@@ -19,6 +19,8 @@ LANES = 16
 
 kernel: Callable[..., Any] = njit(cache=True, nogil=True, error_model="numpy")
 inlined: Callable[..., Any] = njit(forceinline=True, error_model="numpy")
+# For a helper that allocates nothing and has branches: numba would count references on each call.
+uncounted: Callable[..., Any] = njit(forceinline=True, error_model="numpy", _nrt=False)
 
 
 def padded_zeros(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:

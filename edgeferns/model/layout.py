@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeferns.model.ferns import Group
 from edgeferns.model.model import Model
@@ -30,17 +32,18 @@ class Shape:
     n_codes: int
     terms: int = 0  # if not 0, `levels` only gives the depth: each node has this many terms
     raw_size: int = 0  # if not 0, nodes test raw values of this many bytes, and not codes
+    sparse: bool = False
 
     @classmethod
     def of(cls, group: Group, model: Model) -> "Shape":
-        columns, n_codes = group.tables.shape[2], model.encoder.n_codes(model.inputs)
+        columns, n_codes = group.columns, model.encoder.n_codes(model.inputs)
         if model.encoder.folded:
             raw_size = np.dtype(model.inputs.dtype).itemsize
             return cls((Node.SINGLE,) * group.depth, group.bits, columns, n_codes, 0, raw_size)
         levels = [_short_form(group, level) for level in range(group.depth)]
         terms = group.terms.shape[2] if None in levels else 0
         nodes = tuple(Node.SINGLE if terms else Node(level or 0) for level in levels)
-        return cls(nodes, group.bits, columns, n_codes, terms)
+        return cls(nodes, group.bits, columns, n_codes, terms, 0, group.sparse)
 
     @property
     def depth(self) -> int:
@@ -68,13 +71,28 @@ class Shape:
 
     @property
     def words(self) -> int:
-        """Whole words in a table row."""
-        return self.columns * self.lane_bits // 32
+        """Whole words in a dense table's row."""
+        return self._row_bits // 32
 
     @property
     def tail(self) -> int:
-        """Bytes in a table row beyond its words."""
-        return -(-(self.columns * self.lane_bits % 32) // 8)
+        """Bytes in a dense table's row beyond its words."""
+        return -(-(self._row_bits % 32) // 8)
+
+    @property
+    def _row_bits(self) -> int:
+        return 0 if self.sparse else self.columns * self.lane_bits
+
+    @property
+    def leaf_bits(self) -> int:
+        """In a sparse table's list of leaves."""
+        return 16 if self.depth <= 16 else 32
+
+    def sparse_words(self, sizes: NDArray[Any]) -> int:
+        """Words of the sparse tables with these numbers of rows."""
+        rows = sizes.astype(np.int64)
+        leaves, entries = rows * self.leaf_bits, rows * self.columns * self.bits
+        return int((1 + (leaves + 31) // 32 + (entries + 31) // 32).sum())
 
     @property
     def lane_words(self) -> int:

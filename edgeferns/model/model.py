@@ -1,7 +1,7 @@
 """The model: inputs, encoder, fern layer and head. `scores` is what every back end must equal."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from edgeferns.model.encoder import Borders, CategoryMap, Encoder, Linear
 from edgeferns.model.ferns import Group, Layer
 from edgeferns.model.head import ClassHead
 from edgeferns.model.inputs import Inputs
+from edgeferns.model.sparse import SparseGroup
 
 _CHUNK = 4096  # rows scored at a time
-_ROWS_WORTH_THREADS = 100_000  # joblib's threads take 10 ms to report back
+_LOOKUPS_WORTH_THREADS = 10**7  # joblib's threads take 10 ms to report back
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Model:
         for group in self.layer.groups if self.encoder.folded else ():
             single = (group.signs[:, :, 0] == 1).all() and not group.signs[:, :, 1:].any()
             require(single, "with a folded encoder, each node reads one code")
+            require(not group.sparse, "with a folded encoder, tables are dense")
         require(len(self.layer.bias) == self.head.n_columns, "the tables do not match the labels")
 
     @property
@@ -81,7 +83,8 @@ class Model:
         if len(X) <= _CHUNK:
             return self.head.scores(self.layer.sums(self.encoder.encode(X)))
         chunks = (X[start : start + _CHUNK] for start in range(0, len(X), _CHUNK))
-        threads = Parallel(n_jobs if len(X) >= _ROWS_WORTH_THREADS else 1, require="sharedmem")
+        lookups = len(X) * sum(g.n_ferns * (g.depth if g.sparse else 1) for g in self.layer.groups)
+        threads = Parallel(n_jobs if lookups >= _LOOKUPS_WORTH_THREADS else 1, require="sharedmem")
         return np.vstack(threads(delayed(self.scores_of_converted)(chunk) for chunk in chunks))
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -98,11 +101,16 @@ class Model:
         write_atomically(Path(path), self.to_bytes())
 
     def to_bytes(self) -> bytes:
+        inputs = asdict(self.inputs)
+        if not self.inputs.ranges:
+            del inputs["ranges"]
         return file.pack(
             {
-                "inputs": asdict(self.inputs),
+                "inputs": inputs,
                 "encoder": asdict(self.encoder),
-                "layers": [asdict(self.layer)],
+                "layers": [
+                    {"groups": list(map(_fields, self.layer.groups)), "bias": self.layer.bias}
+                ],
                 "head": {"kind": "class", **asdict(self.head)},
                 "source": asdict(self.source),
             }
@@ -124,6 +132,7 @@ class Model:
         (layer,) = layers
         require(head.pop("kind") == "class", "the model has an unknown kind of head")
         categories = {int(column): names for column, names in inputs.pop("categories").items()}
+        groups = tuple((SparseGroup if "leaves" in g else Group)(**g) for g in layer["groups"])
         return cls(
             Inputs(**inputs, categories=categories),
             Encoder(
@@ -132,7 +141,7 @@ class Model:
                 tuple(CategoryMap(**channel) for channel in encoder["categories"]),
                 encoder["folded"],
             ),
-            Layer(tuple(Group(**group) for group in layer["groups"]), layer["bias"]),
+            Layer(groups, layer["bias"]),
             ClassHead(**head),
             Source(**source),
         )
@@ -142,7 +151,7 @@ class Model:
 
     def __str__(self) -> str:
         ferns = " and ".join(
-            f"{g.n_ferns} ferns of depth {g.depth} with {g.bits}-bit tables"
+            f"{g.n_ferns} ferns of depth {g.depth} with {'sparse ' * g.sparse}{g.bits}-bit tables"
             for g in self.layer.groups
         )
         features = f"{len(self.feature_names)} {self.inputs.dtype} features"
@@ -150,6 +159,11 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model: {self}>"
+
+
+def _fields(group: Group) -> dict[str, Any]:
+    """As `asdict`, which would copy the tables."""
+    return {field.name: getattr(group, field.name) for field in fields(group)}
 
 
 def load(path: str | os.PathLike[str]) -> Model:

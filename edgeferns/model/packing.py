@@ -1,6 +1,6 @@
 """A model as the arrays that the C code reads. The emitter writes them; the cost model counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from edgeferns.model.encoder import Channel, Encoder
 from edgeferns.model.ferns import Group
 from edgeferns.model.layout import Node, Shape
 from edgeferns.model.model import Model
+from edgeferns.model.sparse import SparseGroup
 
 
 def pack_group(group: Group, model: Model) -> dict[str, NDArray[Any]]:
@@ -40,11 +41,14 @@ def pack_group(group: Group, model: Model) -> dict[str, NDArray[Any]]:
             small.append(thresholds)
             indices.append(terms[:, :1])
 
-    rows = _table_bytes(group, shape)
-    small.append(rows[:, :, 4 * shape.words :].transpose(0, 2, 1).reshape(group.n_ferns, -1))
-    if shape.words:
-        whole = np.ascontiguousarray(rows[:, :, : 4 * shape.words]).view("<u4")
-        words.append(whole.transpose(0, 2, 1).reshape(group.n_ferns, -1))
+    if isinstance(group, SparseGroup):
+        words += _sparse_words(group, shape)
+    else:
+        rows = _table_bytes(group, shape)
+        small.append(rows[:, :, 4 * shape.words :].transpose(0, 2, 1).reshape(group.n_ferns, -1))
+        if shape.words:
+            whole = np.ascontiguousarray(rows[:, :, : 4 * shape.words]).view("<u4")
+            words.append(whole.transpose(0, 2, 1).reshape(group.n_ferns, -1))
     arrays: dict[str, NDArray[Any]] = {"bytes": np.hstack(small).astype(np.uint8).ravel()}
     if shape.wide:
         arrays["indices"] = np.hstack(indices).astype(np.uint16).ravel()
@@ -95,8 +99,25 @@ def _table_bytes(group: Group, shape: Shape) -> NDArray[np.uint8]:
     entries = np.zeros((group.n_ferns, shape.rows * shape.places, shape.columns), "<u2")
     entries[:, : 2**shape.depth] = group.tables[:, ::-1]  # the kernel asks "not greater?"
     lanes = entries.reshape(group.n_ferns, shape.rows, shape.places, -1).transpose(0, 1, 3, 2)
-    bits = np.unpackbits(lanes[..., None].view(np.uint8), -1, shape.bits, "little")
-    return np.packbits(bits.reshape(group.n_ferns, shape.rows, -1), -1, "little")
+    return _packed(lanes.reshape(group.n_ferns, shape.rows, -1), shape.bits)
+
+
+def _sparse_words(group: SparseGroup, shape: Shape) -> Iterator[NDArray[np.uint32]]:
+    """For each fern: its number of rows, their leaves, and their entries."""
+    for size, end in zip(group.sizes.tolist(), np.cumsum(group.sizes).tolist(), strict=True):
+        yield np.array([size], np.uint32)
+        for values, bits in ((group.leaves, shape.leaf_bits), (group.tables, shape.bits)):
+            packed = _packed(values[end - size : end].ravel(), bits)
+            yield np.append(packed, np.zeros(-len(packed) % 4, np.uint8)).view("<u4")
+
+
+def _packed(values: NDArray[Any], bits: int) -> NDArray[np.uint8]:
+    """The last axis as a string of bytes with `bits` for each value, lowest bit first."""
+    whole = np.ascontiguousarray(values, f"<u{max(bits // 8, 1)}").view(np.uint8)
+    if bits >= 8:
+        return whole
+    each = np.unpackbits(whole[..., None], -1, bits, "little")
+    return np.packbits(each.reshape(*values.shape[:-1], -1), -1, "little")
 
 
 @dataclass(frozen=True)
