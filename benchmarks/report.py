@@ -1,6 +1,6 @@
 """Results as Markdown tables and as a chart."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.result import Result
@@ -28,12 +28,12 @@ def tables(results: Sequence[Result]) -> str:
         if r.budget in (typical, 0) and r.fit_seconds is not None:
             counts = (f"{n:,}" if n is not None else "" for n in (r.flash, r.instructions, r.ram))
             costs.append([r.data, r.tool, *counts, f"{r.fit_seconds:.1f}"])
-    return f"{_markdown(accuracy)}\n\n{_markdown(costs)}\n"
+    return f"{markdown(accuracy)}\n\n{markdown(costs)}\n"
 
 
-def _markdown(rows: list[list[str]]) -> str:
-    lines: Iterable[list[str]] = (rows[0], ["---"] * len(rows[0]), *rows[1:])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def markdown(rows: Sequence[Sequence[object]]) -> str:
+    lines = (rows[0], ["---"] * len(rows[0]), *rows[1:])
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def draw(results: Sequence[Result], path: Path) -> None:

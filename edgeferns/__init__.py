@@ -8,14 +8,27 @@ if TYPE_CHECKING:
     from edgeferns.errors import EdgefernsError
     from edgeferns.model import Model, load
     from edgeferns.train.compact import FernClassifier
+    from edgeferns.train.extra import ExtraFernsClassifier, RandomFernsClassifier, RFernsClassifier
 
-__all__ = ["EdgefernsError", "FernClassifier", "Model", "export", "load"]
+__all__ = [
+    "EdgefernsError",
+    "ExtraFernsClassifier",
+    "FernClassifier",
+    "Model",
+    "RFernsClassifier",
+    "RandomFernsClassifier",
+    "export",
+    "load",
+]
 
 # Imported on first use: scikit-learn and numba take a second that `--help` should not wait for.
 _HOMES = {
     "EdgefernsError": "errors",
+    "ExtraFernsClassifier": "train.extra",
     "FernClassifier": "train.compact",
     "Model": "model",
+    "RFernsClassifier": "train.extra",
+    "RandomFernsClassifier": "train.extra",
     "export": "emit",
     "load": "model",
 }

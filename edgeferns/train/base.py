@@ -1,12 +1,13 @@
 """What scikit-learn expects of a classifier that ends in a `Model`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -56,9 +57,30 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):
 
     def _task(self, X: Any, y: Any, sample_weight: Any) -> Task:
         """Check the training data, and set `classes_` and the attributes that describe X."""
+        X, indices = self._labelled(X, y, n_classes=1)
+        weights = self._weights(indices, sample_weight)
+        weights *= compute_class_weight(
+            self.class_weight,
+            classes=self.classes_,
+            y=self.classes_[indices],
+            sample_weight=weights,
+        ).clip(max=1e12)[indices]
+        require(weights.any(), "every sample weight is zero")
+        _require_classes(self.classes_[np.unique(indices[weights > 0])], 2)
+        task = replace(self._described(X, indices), weights=weights)
+        return task if weights.all() else task.subset(weights > 0)
+
+    def _labelled(self, X: Any, y: Any, n_classes: int = 2) -> tuple[Any, NDArray[np.intp]]:
+        """X, checked but not copied, and y as indices of `classes_`: at least `n_classes`."""
+        X, y = self._checked_pair(X, y, reset=True)
+        self.classes_, indices = np.unique(y, return_inverse=True)
+        _require_classes(self.classes_, n_classes)
+        return X, indices
+
+    def _checked_pair(self, X: Any, y: Any, reset: bool) -> tuple[Any, NDArray[Any]]:
         try:
             X = _checked(X)
-            validate_data(self, X, y, skip_check_array=True)
+            validate_data(self, X, y, reset=reset, skip_check_array=True)
             y = column_or_1d(check_array(y, dtype=None, ensure_2d=False, input_name="y"), warn=True)
             check_consistent_length(X, y)
             check_classification_targets(y)
@@ -66,28 +88,16 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):
             raise EdgefernsError(error) from None
         count = self.n_features_in_
         require(count <= MAX_FEATURES, f"{count:,} features; the limit is {MAX_FEATURES:,}")
-        self.classes_, indices = np.unique(y, return_inverse=True)
-        labels = tuple(np.array(self.classes_.tolist()).tolist())
-        require(
-            len(labels) <= MAX_CLASSES, f"{len(labels):,} classes; the limit is {MAX_CLASSES:,}"
-        )
+        return X, y
 
-        weights = self._weights(y, sample_weight)
-        weights *= compute_class_weight(
-            self.class_weight, classes=self.classes_, y=y, sample_weight=weights
-        ).clip(max=1e12)[indices]
-        present = np.unique(indices[weights > 0])
-        require(len(present), "every sample weight is zero")
-        require(
-            len(present) > 1,
-            f"the data holds only one class, {labels[present[0]]!r}; training needs two or more",
-        )
+    def _described(self, X: Any, indices: NDArray[np.intp]) -> Task:
+        """The checked rows as a task with even weights."""
         names = [*getattr(self, "feature_names_in_", ())] or None
         declared = self._categorical(X, names)
         inputs = describe_inputs(X, names, declared, self.input_type)
         categorical = frozenset(declared | set(inputs.categories))
-        task = Task(inputs, labels, categorical, inputs.convert(X), indices, weights)
-        return task if weights.all() else task.subset(weights > 0)
+        labels = tuple(np.array(self.classes_.tolist()).tolist())
+        return Task(inputs, labels, categorical, inputs.convert(X), indices, np.ones(len(indices)))
 
     @staticmethod
     def _weights(y: NDArray[Any], sample_weight: Any) -> NDArray[np.float64]:
@@ -111,6 +121,18 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):
         require(np.isin(given, range(X.shape[1])).all(), "a categorical feature does not exist")
         types = getattr(X, "dtypes", ())
         return {*map(int, given), *(i for i, kind in enumerate(types) if str(kind) == "category")}
+
+
+def seed_from(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(np.iinfo(np.int32).max))
+
+
+def _require_classes(classes: NDArray[Any], fewest: int) -> None:
+    count, first = len(classes), classes[:1].tolist()[0]
+    require(count <= MAX_CLASSES, f"{count:,} classes; the limit is {MAX_CLASSES:,}")
+    require(
+        count >= fewest, f"the data holds only one class, {first!r}; training needs two or more"
+    )
 
 
 def _checked(X: Any) -> Any:

@@ -1,5 +1,6 @@
 """Checked training data, in the form that every trainer starts from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.model import Inputs
+
+Progress = Callable[[str, float], None]  # the stage's name, and the share of all work that is done
 
 _SMALL_TABLE = 200
 _NOTICED_ROWS = 150
