@@ -78,11 +78,13 @@ def test_the_search_leaves_the_counts_of_its_thresholds(seed):
 
 
 def test_the_objective_is_exact_up_to_the_limit_of_rows(rng):
-    for rows in rng.integers(2**25, 2**26 + 1, 200).tolist():
+    for rows in rng.integers(2**29, 2**30 + 1, 200).tolist():
         whole = int(rng.integers(rows // 2, rows))
         # Just under a step of the fixed point, where rounding would show.
         squares = whole * rows + (int(rng.integers(1, 2**16)) * rows - 1) // 2**16
-        assert _purity(complex(rows, squares)) == 2**16 * squares // rows
+        for near in (squares, squares + 1):
+            for error in (-4e-16, 4e-16):
+                assert _purity(rows, near, 2**16 / rows * (1 + error)) == 2**16 * near // rows
 
 
 def test_a_threshold_maps_back_to_the_same_answers(rng):

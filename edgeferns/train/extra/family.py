@@ -118,7 +118,7 @@ class CountingFerns(ModelClassifier):
         n_classes, leaves = len(self.classes_), min(2**depth, n_rows)
         slots, class_bits = tally_shape(n_rows, depth, n_classes)
         scratch = (
-            slots * (36 + (4 << class_bits)) + leaves * 5 * n_classes + n_rows * (5 * depth + 30)
+            slots * (36 + (4 << class_bits)) + leaves * 5 * n_classes + n_rows * (5 * depth + 90)
         )
         ferns = self.n_ferns * (leaves * (n_classes + 4) + 1000)
         # The tables exist in pieces, joined, and as the model's own copy.

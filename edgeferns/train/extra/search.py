@@ -13,10 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.model.lanes import inlined, kernel, uncounted
-from edgeferns.train.extra.tally import across, count_rows, empty_tally, move
+from edgeferns.train.extra.tally import across, add, count_rows, empty_tally, put
 
-MAX_ROWS = 2**26  # so that doubles hold S, and divide it, exactly
-_BATCH = 256  # rows that pass through each stage of a trial together
+MAX_ROWS = 2**30  # so that a count fits 32 bits, and a double's guess at a purity is near enough
 
 
 def optimize_thresholds(
@@ -44,7 +43,7 @@ def search(tally: Any, codes: Any, y: Any, start: Any, reach: Any, n_updates: in
     if n_updates == 0 or not reach.any():
         return start
     order, bounds = _sort(codes)
-    journal, moments = np.empty((len(y), 2), np.uint32), np.empty((4, _BATCH), np.complex128)
+    journal = np.empty((4, 2 * len(y)), np.int64)
     history = np.empty((n_updates + 1, len(start)), np.int64)
     history[0] = start
     room = len(tally.leaves) if len(tally.leaves) < 1 << len(start) else 2**62
@@ -57,15 +56,15 @@ def search(tally: Any, codes: Any, y: Any, start: Any, reach: Any, n_updates: in
                 count_rows(tally, codes, y, now)  # frees the slots that trials left empty
             then[level], most = now[level], 0
             for step, end in ((1, high), (-1, low)):
-                gain = moved = 0
+                gain = noted = 0
                 for threshold in range(now[level] + step, end + step, step):
                     code = threshold + (step < 0)
                     rows = order[level, bounds[level, code] : bounds[level, code + 1]]
-                    gain += _try(tally, rows, level, journal[moved:], moments)
-                    moved += len(rows)
+                    gain += _try(tally, rows, level, journal, noted)
+                    noted += 2 * len(rows)
                     if gain > most or (gain == most and step < 0):  # the lowest wins a tie
                         then[level], most = threshold, gain
-                _undo(tally, journal[:moved])
+                _undo(tally, journal, noted)
 
         # Once a tuple repeats, the updates run in a cycle, whose last stop is known.
         first = 0
@@ -86,36 +85,45 @@ def search(tally: Any, codes: Any, y: Any, start: Any, reach: Any, n_updates: in
 
 
 @uncounted
-def _try(tally: Any, rows: Any, level: int, journal: Any, moments: Any) -> int:
-    """Move rows across one node, note their cells, and return the objective's gain.
+def _try(tally: Any, rows: Any, level: int, journal: Any, noted: int) -> int:
+    """Move rows across one node, and return the objective's gain.
 
-    In stages, the look-ups overlap and the divisions go into vectors.
+    Each row adds two entries to the journal: a cell, with its count, N and S as they were.
+    Working in stages lets the look-ups overlap, and puts the divisions into vectors.
     """
-    gain, old, new, less, more = 0, moments[0], moments[1], moments[2], moments[3]
-    for start in range(0, len(rows), _BATCH):
-        batch, noted = rows[start : start + _BATCH], journal[start:]
-        for row in range(len(batch)):
-            noted[row, 0] = cell = np.uint64(tally.cells[batch[row]])
-            noted[row, 1] = across(tally, cell, level)
-        for row in range(len(batch)):
-            old[row], new[row], less[row], more[row] = move(tally, noted[row, 0], noted[row, 1])
-        for row in range(len(batch)):
-            after = _purity(less[row]) + _purity(more[row])
-            gain += int(after - _purity(old[row]) - _purity(new[row]))
+    cells, counts = journal[0, noted:], journal[1, noted:]
+    sizes, squares = journal[2, noted:], journal[3, noted:]
+    for row in range(len(rows)):
+        cells[2 * row] = cell = np.uint64(tally.cells[rows[row]])
+        cells[2 * row + 1] = across(tally, cell, level)
+    for row in range(len(rows)):
+        at = np.uint64(2 * row)
+        counts[at], sizes[at], squares[at] = add(tally, np.uint64(cells[at]), -1)
+        at += np.uint64(1)
+        counts[at], sizes[at], squares[at] = add(tally, np.uint64(cells[at]), 1)
+    gain = 0
+    for entry in range(2 * len(rows)):
+        step = (entry & 1) * 2 - 1
+        old, new = max(sizes[entry], 1), max(sizes[entry] + step, 1)
+        inverse = 65536 / (float(old) * float(new))  # one division serves both
+        gain += _purity(new, squares[entry] + 2 * step * counts[entry] + 1, inverse * old)
+        gain -= _purity(old, squares[entry], inverse * new)
     return gain
 
 
 @inlined
-def _purity(moments: complex) -> float:
-    rows, squares = max(moments.real, 1.0), moments.imag
-    whole = np.floor(squares / rows)  # in two steps, since 2**16 * S may not fit a double
-    return whole * 65536 + np.floor((squares - whole * rows) * 65536 / rows)
+def _purity(rows: int, squares: int, factor: float) -> int:
+    """floor(2**16 * S / N), given about 2**16 / N. The remainder is right even if terms wrap."""
+    guess = int(squares * factor)
+    remainder = (squares << 16) - guess * rows
+    return guess + (remainder >= rows) - (remainder < 0)
 
 
 @uncounted
-def _undo(tally: Any, journal: Any) -> None:
-    for row in range(len(journal)):
-        move(tally, journal[row, 1], journal[row, 0])
+def _undo(tally: Any, journal: Any, noted: int) -> None:
+    for back in range(noted):
+        at = np.uint64(noted - 1 - back)
+        put(tally, np.uint64(journal[0, at]), journal[1, at], journal[2, at], journal[3, at])
 
 
 @uncounted
@@ -123,36 +131,30 @@ def _commit(tally: Any, rows: Any, level: int) -> None:
     for row in rows:
         source = np.uint64(tally.cells[row])
         tally.cells[row] = target = across(tally, source, level)
-        move(tally, source, target)
+        add(tally, source, -1)
+        add(tally, target, 1)
 
 
 @kernel
 def _sort(codes: Any) -> tuple[Any, Any]:
-    """For each node, the rows in the order of their codes, and where each code's rows start."""
+    """For each node, the rows in the order of their codes, and where each code's rows start.
+
+    Rows with code 0, which are most of an image's, answer no to every threshold and are left out.
+    """
     order, bounds = np.empty(codes.shape, np.uint32), np.zeros((len(codes), 257), np.uint32)
-    # Images have runs of one code. Nodes take turns, so that a counter is not waited for.
-    for first in range(0, len(codes), 4):
-        last = len(codes) - 1
-        a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-        ends = np.zeros((4, 256), np.uint32)
-        for row in range(codes.shape[1]):
-            ends[0, codes[a, row]] += 1
-            ends[1, codes[b, row]] += 1
-            ends[2, codes[c, row]] += 1
-            ends[3, codes[d, row]] += 1
-        for lane, level in enumerate((a, b, c, d)):
-            bounds[level, 1:] = np.cumsum(ends[lane])
-            ends[lane] = bounds[level, :256]
-        for row in range(codes.shape[1]):
-            _place(order[a], ends[0], codes[a, row], row)
-            _place(order[b], ends[1], codes[b, row], row)
-            _place(order[c], ends[2], codes[c, row], row)
-            _place(order[d], ends[3], codes[d, row], row)
+    movable, ends = np.empty(codes.shape[1], np.uint32), np.empty(256, np.uint32)
+    for level in range(len(codes)):
+        column, out, count = codes[level], order[level], np.uint64(0)
+        for row in range(len(column)):
+            movable[count] = row
+            count += np.uint64(column[row] != 0)
+        ends[:] = 0
+        for at in range(count):
+            ends[column[movable[at]]] += 1
+        bounds[level, 1:] = np.cumsum(ends)
+        ends[:] = bounds[level, :256]
+        for at in range(count):
+            code = column[movable[at]]
+            out[ends[code]] = movable[at]
+            ends[code] += 1
     return order, bounds
-
-
-@uncounted
-def _place(order: Any, ends: Any, code: Any, row: int) -> None:
-    end = ends[code]
-    order[end] = row
-    ends[code] = end + 1

@@ -21,12 +21,12 @@ class Tally(NamedTuple):
 
     cells: NDArray[np.uint32]  # by row
     counts: NDArray[np.int32]  # by cell
-    moments: NDArray[np.complex128]  # by slot: rows + 1j * squared counts, to move as one value
+    moments: NDArray[np.int64]  # two for each slot: N, its rows, and S, its squared counts
     leaves: NDArray[np.uint32]  # by slot
     slots: NDArray[np.uint32]  # a hash table of leaves, with linear probing
     used: NDArray[np.uint64]  # how many slots are taken
     class_bits: np.uint64
-    scatter: np.uint64  # a leaf's hash is `leaf * scatter >> 32`
+    hashed: bool  # if not, `slots` has a place for every leaf
 
 
 def tally_shape(n_rows: int, depth: int, n_classes: int) -> tuple[int, int]:
@@ -41,12 +41,12 @@ def empty_tally(n_rows: int, depth: int, n_classes: int) -> Tally:
     return Tally(
         np.empty(n_rows, np.uint32),
         np.empty(capacity << class_bits, np.int32),
-        np.empty(capacity, np.complex128),
+        np.empty(2 * capacity, np.int64),
         np.empty(capacity, np.uint32),
         np.empty(size, np.uint32),
         np.zeros(1, np.uint64),
         np.uint64(class_bits),
-        np.uint64(2**32) if size == 2**depth else _GOLDEN,
+        size < 2**depth,
     )
 
 
@@ -66,13 +66,14 @@ def count_rows(tally: Any, codes: Any, y: Any, thresholds: Any) -> None:
         counts[cell] += 1
     for slot in range(tally.used[0]):
         for cell in range(slot << class_bits, (slot + _ONE) << class_bits):
-            tally.moments[slot] += complex(counts[cell], np.float64(counts[cell]) ** 2)
+            tally.moments[slot + slot] += counts[cell]
+            tally.moments[slot + slot + _ONE] += np.int64(counts[cell]) * counts[cell]
 
 
 @kernel
 def filled_leaves(tally: Any, n_classes: int) -> tuple[Any, Any, Any]:
     """The non-empty leaves in rising order, their class counts, and each class's total."""
-    slots = np.flatnonzero(tally.moments[: tally.used[0]].real).astype(np.uint64)
+    slots = np.flatnonzero(tally.moments[::2][: tally.used[0]]).astype(np.uint64)
     keyed = np.sort(tally.leaves[slots].astype(np.uint64) << np.uint64(32) | slots)
     counts = np.empty((len(slots), n_classes), np.int32)
     totals = np.zeros(n_classes, np.int64)
@@ -93,31 +94,34 @@ def across(tally: Any, cell: Any, level: int) -> Any:
 
 
 @uncounted
-def move(tally: Any, source: Any, target: Any) -> tuple[complex, complex, complex, complex]:
-    """Move a row between cells. Returns both leaves' moments before, and then both after."""
-    counts, moments, class_bits = tally.counts, tally.moments, tally.class_bits
-    left, met = counts[source], counts[target]
-    counts[source], counts[target] = left - 1, met + 1
-    old, new = moments[source >> class_bits], moments[target >> class_bits]
-    less, more = old - complex(1, 2 * left - 1), new + complex(1, 2 * met + 1)
-    moments[source >> class_bits], moments[target >> class_bits] = less, more
-    return old, new, less, more
+def add(tally: Any, cell: Any, step: int) -> tuple[int, int, int]:
+    """Add 1 or -1 to a cell. Returns its count, and its leaf's N and S, as they were before."""
+    at = cell >> tally.class_bits << _ONE
+    count, rows, squares = tally.counts[cell], tally.moments[at], tally.moments[at + _ONE]
+    put(tally, cell, count + step, rows + step, squares + 2 * step * count + 1)
+    return count, rows, squares
+
+
+@uncounted
+def put(tally: Any, cell: Any, count: int, rows: int, squares: int) -> None:
+    at = cell >> tally.class_bits << _ONE
+    tally.counts[cell], tally.moments[at], tally.moments[at + _ONE] = count, rows, squares
 
 
 @uncounted
 def _slot(tally: Any, leaf: Any) -> Any:
-    at = leaf * tally.scatter >> np.uint64(32)
-    while True:
-        at &= np.uint64(len(tally.slots) - 1)
-        slot = np.uint64(tally.slots[at])
-        if slot == _FREE:
-            break
-        if tally.leaves[slot] == leaf:
-            return slot
-        at += _ONE
+    at = leaf
+    if tally.hashed:
+        mask = np.uint64(len(tally.slots) - 1)
+        at = leaf * _GOLDEN >> np.uint64(32) & mask
+        while tally.slots[at] != _FREE and tally.leaves[tally.slots[at]] != leaf:
+            at = at + _ONE & mask
+    if tally.slots[at] != _FREE:
+        return np.uint64(tally.slots[at])
     tally.slots[at] = slot = tally.used[0]
     tally.used[0] += _ONE
-    tally.leaves[slot], tally.moments[slot] = leaf, 0
+    tally.leaves[slot] = leaf
+    tally.moments[slot + slot] = tally.moments[slot + slot + _ONE] = 0
     for cell in range(slot << tally.class_bits, (slot + _ONE) << tally.class_bits):
         tally.counts[cell] = 0
     return slot

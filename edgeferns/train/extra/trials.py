@@ -45,7 +45,7 @@ class Trials:
         folds = list(self._folds(_PILOT_ROWS))
         ensembles = [replace(self.sown(depth), rows=rows) for rows, _ in folds]
         for ensemble in ensembles:
-            ensemble.grow_to(min(n_ferns, max(_PILOT_FERNS, n_ferns // 10 // len(folds))))
+            ensemble.grow_to(min(n_ferns, max(_PILOT_FERNS, n_ferns // 20 // len(folds))))
         return self._judged(ensembles, [held for _, held in folds])
 
     def fill(
