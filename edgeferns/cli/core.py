@@ -2,8 +2,12 @@
 
 import typer
 
+from edgeferns.cli import core_training
+
 app = typer.Typer(
     help="Write a Verilog core that holds no model, with its bench and a FuseSoC file.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+app.command("gini")(core_training.gini)
+app.command("purity")(core_training.purity)
