@@ -7,10 +7,10 @@
 `default_nettype none
 
 module ferns_gini_multiclass #(
-    parameter UNITS   = 4,
-    parameter CLASSES = 3,
-    parameter BITS    = 21,  // of a count of records
-    parameter SERIAL  = 0
+    parameter UNITS    = 4,
+    parameter CLASSES  = 3,
+    parameter BITS     = 21,  // of a count of records
+    parameter MULTIPLY = 6    // steps in a multiplier
 ) (
     input  wire                                 clk,
     input  wire                                 step,
@@ -33,8 +33,12 @@ module ferns_gini_multiclass #(
 
     wire [SQUARE-1:0] square;
     wire square_valid;
-    ferns_multiplier #(BITS, BITS, SERIAL) squarer (clk, step, total, total, square);
-    ferns_delay #(1, SERIAL != 0 ? 1 : 5) squaring (clk, step, total_valid, square_valid);
+    ferns_multiplier #(.A_BITS(BITS), .B_BITS(BITS), .STEPS(MULTIPLY)) squarer (
+        .clk(clk), .step(step), .a(total), .b(total), .product(square)
+    );
+    ferns_delay #(.WIDTH(1), .STEPS(MULTIPLY)) squaring (
+        .clk(clk), .step(step), .in(total_valid), .out(square_valid)
+    );
 
     reg [SQUARE-1:0] squares, first_balance;
     reg [CLASSES*SQUARE-1:0] expected;  // n0 T[c]
@@ -87,7 +91,8 @@ module ferns_gini_multiclass #(
                 if (step) begin
                     for (k = 0; k < CLASSES; k = k + 1)
                         if (restart[1]) seen[k*SQUARE+:SQUARE] <= 0;
-                        else if (in_valid && label == k[LABEL-1:0]) seen[k*SQUARE+:SQUARE] <= raised;
+                        else if (in_valid && label == k[LABEL-1:0])
+                            seen[k*SQUARE+:SQUARE] <= raised;
                     {was_seen, was_expected, class_total} <= {own_seen, own_expected, own_total};
 
                     excess <= {2'b0, was_seen} - {2'b0, was_expected};
@@ -97,16 +102,21 @@ module ferns_gini_multiclass #(
                     slope <= balance + {excess, 1'b0};
 
                     if (restart[4]) key <= 0;
-                    else if (valid[3]) key <= key + {{KEY - SLOPE + 1{slope[SLOPE-1]}}, slope[SLOPE-2:0]};
+                    else if (valid[3]) key <= key + {{KEY - SLOPE{slope[SLOPE-1]}}, slope};
                 end
             assign keys[u*KEY+:KEY] = key;
-            ferns_delay #(1, 4) mark (clk, step, in_valid && lanes[u*(LABEL+1)+LABEL], marks[u]);
+            ferns_delay #(.WIDTH(1), .STEPS(4)) mark (
+                .clk(clk), .step(step), .in(in_valid && lanes[u*(LABEL+1)+LABEL]), .out(marks[u])
+            );
         end
     endgenerate
 
-    ferns_gini_pick #(UNITS, KEY, 0) highest (clk, step, marks, keys, marked, numerator, unit);
-    ferns_delay #(2, 4 + $clog2(UNITS)) flags (
-        clk, step, {in_valid, in_last}, {out_valid, out_last}
+    ferns_gini_pick #(.UNITS(UNITS), .KEY_BITS(KEY), .LOWEST(0)) highest (
+        .clk(clk), .step(step), .marks(marks), .keys(keys), .marked(marked), .key(numerator),
+        .unit(unit)
+    );
+    ferns_delay #(.WIDTH(2), .STEPS(4 + $clog2(UNITS))) flags (
+        .clk(clk), .step(step), .in({in_valid, in_last}), .out({out_valid, out_last})
     );
 endmodule
 

@@ -23,7 +23,7 @@ module ferns_gini_search #(
     localparam BITS = $clog2(MAX_RECORDS + 1), LANES = UNITS * ($clog2(CLASSES) + 1);
     localparam FIELD_BEATS = (BYTES + 3) / BYTES, FIELD = 8 * BYTES * FIELD_BEATS;
     // Steps for a record to pass the units, and for the running bests to agree.
-    localparam MULTIPLY = SERIAL != 0 ? 1 : 5, SLOTS = MULTIPLY + 2;
+    localparam MULTIPLY = SERIAL != 0 ? 1 : 6, SLOTS = MULTIPLY + 2;
     localparam DRAIN = $clog2(UNITS) + (CLASSES == 2 ? 5 + 2 * MULTIPLY : 4) + SLOTS * SLOTS + 2;
 
     localparam [2:0] OK = 0, NO_SPLIT = 1, TOO_MANY_RECORDS = 2, TOO_MANY_CLASSES = 3,
@@ -127,14 +127,20 @@ module ferns_gini_search #(
     wire [7:0] unit;
     generate
         if (CLASSES == 2) begin : two_classes
-            ferns_gini_binary #(UNITS, BITS, SERIAL) units (
-                clk, step, clear, records, totals, in_valid, in_last, lanes,
-                out_valid, out_last, marked, numerator, unit
+            ferns_gini_binary #(.UNITS(UNITS), .BITS(BITS), .MULTIPLY(MULTIPLY)) units (
+                .clk(clk), .step(step), .clear(clear), .records(records), .totals(totals),
+                .in_valid(in_valid), .in_last(in_last), .lanes(lanes), .out_valid(out_valid),
+                .out_last(out_last), .marked(marked), .numerator(numerator), .unit(unit)
             );
         end else begin : more_classes
-            ferns_gini_multiclass #(UNITS, CLASSES, BITS, SERIAL) units (
-                clk, step, clear, !counted, state == STORE && counted, field[BITS-1:0], records,
-                totals, in_valid, in_last, lanes, out_valid, out_last, marked, numerator, unit
+            ferns_gini_multiclass #(
+                .UNITS(UNITS), .CLASSES(CLASSES), .BITS(BITS), .MULTIPLY(MULTIPLY)
+            ) units (
+                .clk(clk), .step(step), .clear(clear), .forget(!counted),
+                .total_valid(state == STORE && counted), .total(field[BITS-1:0]), .records(records),
+                .totals(totals), .in_valid(in_valid), .in_last(in_last), .lanes(lanes),
+                .out_valid(out_valid), .out_last(out_last), .marked(marked), .numerator(numerator),
+                .unit(unit)
             );
         end
     endgenerate
@@ -167,9 +173,13 @@ module ferns_gini_search #(
 
     wire [BITS-1:0] best_position;
     wire [15:0] best_attribute;
-    ferns_gini_best #(3 * BITS - 2, 2 * BITS - 2, BITS + 16, SERIAL) running (
-        clk, step, clear, marked && !out_last, numerator[3*BITS-3:0], denominator,
-        {position, attribute[15:0]}, {best_position, best_attribute}
+    ferns_gini_best #(
+        .TOP_BITS(3 * BITS - 2), .BOTTOM_BITS(2 * BITS - 2), .TAG_BITS(BITS + 16),
+        .MULTIPLY(MULTIPLY)
+    ) running (
+        .clk(clk), .step(step), .clear(clear), .offer(marked && !out_last),
+        .top(numerator[3*BITS-3:0]), .bottom(denominator), .tag({position, attribute[15:0]}),
+        .best_tag({best_position, best_attribute})
     );
 
     reg [2:0] status;
@@ -182,10 +192,11 @@ module ferns_gini_search #(
             split  <= status == OK ? {best_position, best_attribute} : 0;
         end
 
-    ferns_reply #(15) reply (
-        clk, state == ANSWER,
-        {{32 - BITS{1'b0}}, split, MAX_RECORDS[31:0], CLASSES[15:0], UNITS[7:0], "G", 5'd0, status},
-        sent, m_axis_tdata, m_axis_tlast, m_axis_tvalid, m_axis_tready
+    wire [63:0] build = {MAX_RECORDS[31:0], CLASSES[15:0], UNITS[7:0], "G"};
+    ferns_reply #(.BYTES(15)) reply (
+        .clk(clk), .send(state == ANSWER), .word({{32 - BITS{1'b0}}, split, build, 5'd0, status}),
+        .sent(sent), .m_axis_tdata(m_axis_tdata), .m_axis_tlast(m_axis_tlast),
+        .m_axis_tvalid(m_axis_tvalid), .m_axis_tready(m_axis_tready)
     );
 endmodule
 

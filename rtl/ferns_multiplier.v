@@ -1,11 +1,11 @@
 // An unsigned product each step, pipelined by hand, since open tools do not retime wide ones.
-// It is ready 5 steps later, or if SERIAL, at the next step.
 `default_nettype none
 
 module ferns_multiplier #(
     parameter A_BITS = 18,
     parameter B_BITS = 18,  // 2 to 54
-    parameter SERIAL = 0    // 1: shift and add, with more than B_BITS clocks from step to step
+    parameter STEPS  = 6    // until it is ready: 6, or 1 to shift and add, for which a step must
+                            // last more than B_BITS clocks
 ) (
     input  wire                     clk,
     input  wire                     step,
@@ -18,7 +18,7 @@ module ferns_multiplier #(
     localparam ROW = (A_LIMBS + 1) * LIMB;
 
     generate
-        if (SERIAL != 0) begin : serial
+        if (STEPS == 1) begin : serial
             reg  [A_BITS-1:0] held, high;
             reg  [B_BITS-1:0] low;  // b leaves as the product's low bits arrive
             reg  [       5:0] left;
@@ -29,7 +29,7 @@ module ferns_multiplier #(
                 else if (left != 0) {high, low, left} <= {sum, low[B_BITS-1:1], left - 1'b1};
             assign product = {high, low};
         end else begin : parallel
-            // The hard multipliers lie far apart, so reaching them takes a step of its own.
+            // The hard multipliers lie far apart, so each way to them takes a step of its own.
             reg [A_BITS-1:0] near_a;
             reg [B_BITS-1:0] near_b;
             always @(posedge clk) if (step) {near_a, near_b} <= {a, b};
@@ -45,16 +45,18 @@ module ferns_multiplier #(
                 localparam LEFT = B_BITS - j * LIMB;
                 localparam BITS = A_BITS + (LEFT < LIMB ? LEFT : LIMB);
                 localparam [ROW-1:0] USED = LEFT > 0 ? ~({ROW{1'b1}} << BITS) : 0;
+                wire [LIMB-1:0] limb = wide_b[j*LIMB+:LIMB];
                 // The products of a's even limbs do not overlap, and nor do those of its odd ones.
-                reg [ROW-1:0] even, odd, sum;
+                reg [ROW-1:0] near_even, near_odd, even, odd, sum;
                 integer i;
                 always @(posedge clk)
                     if (step) begin
-                        {even, odd} <= 0;
+                        {near_even, near_odd} <= 0;
                         for (i = 0; i < A_LIMBS; i = i + 2)
-                            even[i*LIMB+:2*LIMB] <= wide_a[i*LIMB+:LIMB] * wide_b[j*LIMB+:LIMB];
+                            near_even[i*LIMB+:2*LIMB] <= wide_a[i*LIMB+:LIMB] * limb;
                         for (i = 1; i < A_LIMBS; i = i + 2)
-                            odd[i*LIMB+:2*LIMB] <= wide_a[i*LIMB+:LIMB] * wide_b[j*LIMB+:LIMB];
+                            near_odd[i*LIMB+:2*LIMB] <= wide_a[i*LIMB+:LIMB] * limb;
+                        {even, odd} <= {near_even, near_odd};
                         sum <= {even[ROW-1:LIMB] + odd[ROW-1:LIMB], even[LIMB-1:0]} & USED;
                     end
                 assign rows[j*ROW+:ROW] = sum;

@@ -48,14 +48,15 @@ module ferns_purity_score #(
             leaves[place[DEPTH-1:0]] <= clear ? {3 * BITS{1'b0}} : {next_squares, next_size};
         end
         new_squares <= next_squares;
-        new_size <= {next_size[BITS-1:1], next_size[0] || next_size == 0};  // an empty leaf is 0 / 1
+        new_size <= {next_size[BITS-1:1], next_size[0] || next_size == 0};  // 0 / 1 if empty
         tag <= {changing, judging, place[DEPTH-1:0]};
     end
 
     wire [PURITY-1:0] quotient;
     wire [DEPTH+1:0] divided;
-    ferns_divider #(BITS, PURITY, DEPTH + 2) divider (
-        clk, {new_squares, 16'd0}, new_size, tag, quotient, divided
+    ferns_divider #(.DIVISOR_BITS(BITS), .QUOTIENT_BITS(PURITY), .TAG_BITS(DEPTH + 2)) divider (
+        .clk(clk), .dividend({new_squares, 16'd0}), .divisor(new_size), .in_tag(tag),
+        .quotient(quotient), .out_tag(divided)
     );
 
     reg [PURITY-1:0] purity, old_purity, gain, objective, highest;

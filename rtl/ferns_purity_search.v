@@ -60,10 +60,11 @@ module ferns_purity_search #(
     // A step passes the code that is the higher of its two thresholds.
     wire [7:0] code = state == CLEAR ? sweep[7:0] : s_axis_tready ? s_axis_tdata
                     : target > threshold ? stepped : threshold;
-    ferns_purity_samples #(DEPTH, LABEL, MAX_SAMPLES) store (
-        clk, state == CLEAR ? sweep[8+:NODE] : node, code, state == CLEAR,
-        beat && state == CODES, beat && state == LABELS, samples[INDEX-1:0],
-        listed, first, cursor, label, codes, next
+    ferns_purity_samples #(.DEPTH(DEPTH), .LABEL(LABEL), .MAX_SAMPLES(MAX_SAMPLES)) store (
+        .clk(clk), .node(state == CLEAR ? sweep[8+:NODE] : node), .code(code),
+        .clear(state == CLEAR), .write_code(beat && state == CODES),
+        .write_label(beat && state == LABELS), .written(samples[INDEX-1:0]), .listed(listed),
+        .first(first), .sample(cursor), .label(label), .codes(codes), .next(next)
     );
 
     task refuse(input [2:0] reason);
@@ -170,14 +171,16 @@ module ferns_purity_search #(
         if (state == CLEAR) address <= sweep[LABEL+DEPTH-1:0];
     end
 
-    ferns_purity_score #(DEPTH, CLASSES, MAX_SAMPLES) score (
-        clk, state == CLEAR, change, remove, address, judge, state == PLAN, judged, best
+    ferns_purity_score #(.DEPTH(DEPTH), .CLASSES(CLASSES), .MAX_SAMPLES(MAX_SAMPLES)) score (
+        .clk(clk), .clear(state == CLEAR), .change(change), .remove(remove), .address(address),
+        .judge(judge), .restart(state == PLAN), .judged(judged), .best(best)
     );
 
-    ferns_reply #(9 + DEPTH) reply (
-        clk, state == ANSWER,
-        {thresholds, MAX_SAMPLES[31:0], CLASSES[15:0], DEPTH[7:0], "P", 5'd0, status},
-        sent, m_axis_tdata, m_axis_tlast, m_axis_tvalid, m_axis_tready
+    wire [63:0] build = {MAX_SAMPLES[31:0], CLASSES[15:0], DEPTH[7:0], "P"};
+    ferns_reply #(.BYTES(9 + DEPTH)) reply (
+        .clk(clk), .send(state == ANSWER), .word({thresholds, build, 5'd0, status}), .sent(sent),
+        .m_axis_tdata(m_axis_tdata), .m_axis_tlast(m_axis_tlast), .m_axis_tvalid(m_axis_tvalid),
+        .m_axis_tready(m_axis_tready)
     );
 endmodule
 
