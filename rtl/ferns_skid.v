@@ -32,6 +32,26 @@ module ferns_skid #(
             s_axis_tready <= 1'b1;
         end
     end
+
+`ifdef FORMAL
+    // The words come out as they went in, held against a plain queue of two.
+    reg was_reset = 0;
+    reg [1:0] count;
+    reg [WIDTH-1:0] first, second;
+    wire came = s_axis_tvalid && s_axis_tready, left = m_axis_tvalid && m_axis_tready;
+    always @(posedge clk) begin
+        was_reset <= was_reset || rst;
+        count <= rst ? 0 : count + came - left;
+        if (left) first <= second;
+        if (came && count == left) first <= s_axis_tdata;
+        if (came) second <= s_axis_tdata;
+    end
+    always @* if (was_reset) begin
+        assert (count <= 2 && m_axis_tvalid == (count > 0) && s_axis_tready == (count < 2));
+        assert (count < 1 || m_axis_tdata == first);
+        assert (count < 2 || spare == second);
+    end
+`endif
 endmodule
 
 `default_nettype wire

@@ -37,7 +37,7 @@ def demo(
     for path in (output / "digits.ferns", *export(model, "c", output, name="digits")):
         show("wrote", path)
 
-    for on in measure.TARGETS:
+    for on in ("c", "cortex-m0"):
         try:
             verdict = measure.verify(model, X_test, on)
         except MissingToolError as error:

@@ -6,37 +6,51 @@ from typing import Annotated
 import typer
 
 from edgeferns.cli.options import DataFile, Decimal, Header, ModelFile, load_model_and_data
-from edgeferns.cli.output import show, show_verdict
+from edgeferns.cli.output import show, show_ports, show_verdict
 
 
 def export(
     model: ModelFile,
     output: Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")],
-    to: Annotated[str, typer.Option(help="The back end: c.")] = "c",
+    to: Annotated[str, typer.Option(help="The back end: c or verilog.")] = "c",
     name: Annotated[
         str | None,
         typer.Option(help="The prefix of every symbol. [default: the model file's name]"),
     ] = None,
+    bus_width: Annotated[
+        int | None,
+        typer.Option(help="For verilog: the streams' bits. [default: a whole sample a beat]"),
+    ] = None,
 ) -> None:
-    """Write a model as one self-contained C header, with an example that tests it."""
+    """Write a model as a C header or a Verilog core, with a program that tests it."""
     from edgeferns import emit
     from edgeferns.emit.c_text import name_from
+    from edgeferns.emit.verilog import Ports
+    from edgeferns.emit.verilog_text import is_reserved
     from edgeferns.model import load
+    from edgeferns.model.circuit import Circuit
 
-    for path in emit.export(
-        load(model), to, output, name_from(model.stem) if name is None else name
-    ):
+    loaded = load(model)
+    if name is None:
+        name = name_from(model.stem)
+        name = f"model_{name}" if to == "verilog" and is_reserved(name) else name
+    for path in emit.export(loaded, to, output, name, bus_width=bus_width):
         show("wrote", path)
+    if to == "verilog":
+        show_ports(Ports(Circuit(loaded), bus_width), name)
 
 
 def verify(
     model: ModelFile,
     data: DataFile,
-    on: Annotated[str, typer.Option(help="c (this computer) or cortex-m0 (emulated).")] = "c",
+    on: Annotated[
+        str,
+        typer.Option(help="c (this computer), cortex-m0 (emulated) or rtl (simulated Verilog)."),
+    ] = "c",
     header: Header = None,
     decimal: Decimal = None,
 ) -> None:
-    """Compile the C header and compare every score with Python's. Exits 0 only if all are equal."""
+    """Run the C or the Verilog and compare every score with Python's. Exits 0 if all are equal."""
     from edgeferns import measure
 
     loaded, dataset = load_model_and_data(model, data, header, decimal)

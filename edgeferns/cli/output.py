@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
+    from edgeferns.emit.verilog import Ports
     from edgeferns.measure import Verdict
 
 
@@ -45,13 +46,33 @@ def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object
     Console(width=10**6, markup=False, emoji=False, highlight=False).print(table)
 
 
+def show_ports(ports: "Ports", name: str) -> None:
+    from edgeferns.model.lut_cost import FAMILIES, circuit_luts
+
+    form = ports.circuit.format
+    widths = sorted({field.bits for field in form.fields if field.bits}) or [0]
+    sizes = " to ".join(map(str, dict.fromkeys((widths[0], widths[-1]))))
+    kind = "fixed-point numbers" if form.inputs.dtype == "float32" else "integers"
+    show("input", f"{ports.input_beats} x {ports.input_bits} bits: {kind} of {sizes} bits")
+    show("format", f"at the head of {name}.v; InputFormat.of(model).pack(X) converts in Python")
+    show("output", f"{ports.output_beats} x {ports.output_bits} bits: the class, then the scores")
+    show("latency", f"{ports.latency} clocks")
+    counts = (f"{circuit_luts(ports.circuit, family):,} on {family}" for family in FAMILIES)
+    show("LUTs", f"at most {', '.join(counts)}")
+
+
 def show_verdict(verdict: "Verdict", on: str) -> None:
-    place = "the host" if on == "c" else "an emulated Cortex-M0"
+    place = {"c": "the host", "cortex-m0": "an emulated Cortex-M0", "rtl": "a simulator"}[on]
     show("ran on", f"{place}, compiled with {verdict.compiler}")
     samples = f"{verdict.rows:,} rows and {verdict.probes} edge cases"
     show(
         "scores", f"equal to Python's on {samples}" if verdict.equal else f"DIFFER among {samples}"
     )
+    if verdict.altered:
+        note(
+            f"{verdict.altered:,} rows lie beyond what the core's input holds, "
+            "and both sides scored them as converted"
+        )
     if cost := verdict.footprint:
         show("flash", f"{cost.flash:,} bytes")
         show("RAM", f"{cost.ram:,} bytes beside the input")

@@ -1,4 +1,4 @@
-"""Run a model's C header, and compare every answer with Python's."""
+"""Run a model's C header or its Verilog, and compare every answer with Python's."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +10,17 @@ from numpy.typing import NDArray
 
 from edgeferns.emit.c import render_header
 from edgeferns.emit.templates import render
+from edgeferns.emit.verilog import Ports, render_verilog
 from edgeferns.errors import EdgefernsError, require
 from edgeferns.measure.cortex_m0 import INPUT, OUTPUT, Chip, Footprint
+from edgeferns.measure.design import Design
+from edgeferns.measure.simulation import simulate
 from edgeferns.measure.tools import WARNINGS, Compiler, arm_compiler, host_compiler, run
 from edgeferns.model import Model
+from edgeferns.model.circuit import Circuit
 from edgeferns.model.probes import probe_samples
 
-TARGETS = ("c", "cortex-m0")
+TARGETS = ("c", "cortex-m0", "rtl")
 _NAME = "model"
 _PROBES = 256
 _PREDICT, _SCORES, _CONFIDENCE = range(3)  # the entries of measure/cortex_m0.c.j2
@@ -29,6 +33,8 @@ class Verdict:
     probes: int  # made-up samples at the encoder's steps, which follow the rows
     differing: NDArray[np.intp]  # the samples with a different score, class or confidence
     footprint: Footprint | None
+    language: str = "C"
+    altered: int = 0  # rows whose scores change when they are converted for the Verilog's input
 
     @property
     def equal(self) -> bool:
@@ -39,17 +45,20 @@ class Verdict:
             first = int(self.differing[0])
             place = f"data row {first + 1}" if first < self.rows else "an edge case"
             raise EdgefernsError(
-                f"C differs from Python on {len(self.differing):,} samples, first on {place}"
+                f"{self.language} differs from Python on {len(self.differing):,} samples, "
+                f"first on {place}"
             )
 
 
 def verify(model: Model, X: Any, on: str = "c", compiler: Compiler | None = None) -> Verdict:
-    """Compile the model for the host ("c") or an emulated "cortex-m0", and run X through it."""
+    """Run X through the model on the host ("c"), an emulated "cortex-m0", or simulated "rtl"."""
     require(on in TARGETS, f"cannot verify on {on!r}; choose from {', '.join(TARGETS)}")
-    compiler = compiler or (host_compiler() if on == "c" else arm_compiler())
     rows = model.inputs.convert(X)
     require(len(rows), "there are no rows to verify")
     samples = np.vstack([rows, probe_samples(model, _PROBES)])
+    if on == "rtl":
+        return _verify_verilog(model, samples, len(rows))
+    compiler = compiler or (host_compiler() if on == "c" else arm_compiler())
     scores = model.scores_of_converted(samples)
     expected = np.column_stack([scores, scores.argmax(axis=1), model.head.confidence(scores)])
 
@@ -66,6 +75,22 @@ def verify(model: Model, X: Any, on: str = "c", compiler: Compiler | None = None
             footprint = chip.footprint(rows)
     differing = np.flatnonzero((answers != expected).any(axis=1))
     return Verdict(compiler.name, len(rows), _PROBES, differing, footprint)
+
+
+def _verify_verilog(model: Model, samples: NDArray[Any], n_rows: int) -> Verdict:
+    files, ports = render_verilog(model, _NAME), Ports(Circuit(model))
+    sent, expected = zip(*ports.vectors(samples), strict=True)
+    with TemporaryDirectory() as temporary:
+        design = Design.write(files, Path(temporary))
+        with simulate(design, ports.input_bits // 8, ports.output_bits // 8) as core:
+            answers = core.exchange(sent, stalls=0.05, patience=1000)
+    differing = np.flatnonzero([a.data != e for a, e in zip(answers, expected, strict=True)])
+    form, rows = ports.circuit.format, samples[:n_rows]
+    taken = form.values(form.integers_of_converted(rows))
+    altered = (model.scores_of_converted(taken) != model.scores_of_converted(rows)).any(axis=1)
+    return Verdict(
+        "Icarus Verilog", n_rows, _PROBES, differing, None, "Verilog", int(altered.sum())
+    )
 
 
 def _run_on_host(folder: Path, compiler: Compiler, samples: NDArray[Any]) -> NDArray[np.int32]:

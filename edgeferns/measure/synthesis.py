@@ -54,7 +54,7 @@ FLOWS = {
         "TRELLIS_COMB",
     ),
     "ice40": Flow(
-        "synth_ice40 -dsp",
+        "synth_ice40 -dsp -spram",
         {"SB_LUT4": 1},
         "SB_DFF.*",
         "SB_MAC16",
