@@ -1,6 +1,7 @@
 """`FernClassifier`: the scikit-learn face of compact ferns."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,16 +11,22 @@ from threadpoolctl import threadpool_limits
 
 from edgeferns.model.cost import parse_bytes
 from edgeferns.train.base import ModelClassifier
-from edgeferns.train.compact.search import Progress, fit_model
+from edgeferns.train.compact.lut_trainer import Limits
+from edgeferns.train.compact.search import Progress, fit_logic, fit_model
 
 
 class FernClassifier(ModelClassifier):
-    """The most accurate fern ensemble that fits a flash budget.
+    """The most accurate fern ensemble that fits a budget of flash or of LUTs.
 
     Parameters
     ----------
-    flash : str or int, default="8k"
+    flash : str or int, optional
         Bytes that code, tables and encoder may take on a Cortex-M0+. A k is 1,024.
+        The default is "8k", or no limit if `luts` is given.
+    luts : int, optional
+        LUTs that the exported Verilog may take, argmax and handshake included.
+    family : {"xc7", "ecp5", "ice40", "gowin"}, default="xc7"
+        Whose LUTs `luts` counts: xc7's have six inputs, and the others' four.
     input_type : {"uint8", "int8", "uint16", "int16", "int32", "float32"}, optional
         The C type of a sample's values. By default it follows the training data.
     categorical_features : list of names, list of positions, or boolean mask, optional
@@ -44,8 +51,10 @@ class FernClassifier(ModelClassifier):
 
     def __init__(
         self,
-        flash: str | int = "8k",
+        flash: str | int | None = None,
         *,
+        luts: int | None = None,
+        family: str = "xc7",
         input_type: str | None = None,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
@@ -54,6 +63,8 @@ class FernClassifier(ModelClassifier):
         random_state: Any = None,
     ) -> None:
         self.flash = flash
+        self.luts = luts
+        self.family = family
         self.input_type = input_type
         self.categorical_features = categorical_features
         self.class_weight = class_weight
@@ -70,13 +81,18 @@ class FernClassifier(ModelClassifier):
         progress: Progress | None = None,
     ) -> Self:
         """Choose the settings and train. `progress(stage, share_done)` is called along the way."""
-        flash = parse_bytes(self.flash)
+        flash = parse_bytes("8k" if self.flash is None else self.flash)
+        if self.luts is None:
+            fit = partial(fit_model, flash=flash)
+        else:
+            limits = Limits(self.luts, self.family, None if self.flash is None else flash)
+            fit = partial(fit_logic, limits=limits)
         task = replace(self._task(X, y, sample_weight), time_ordered=bool(self.time_ordered))
         task = task.without_repeats()
         seed = int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
         with threadpool_limits(1):
-            self.model_, self.recipe_, judgement = fit_model(
-                task, flash, seed, self.n_jobs, progress or (lambda stage, share: None)
+            self.model_, self.recipe_, judgement = fit(
+                task, seed=seed, n_jobs=self.n_jobs, progress=progress or (lambda *_: None)
             )
         self.validation_accuracy_ = judgement.accuracy
         return self

@@ -1,6 +1,7 @@
 """An ensemble in training: the arrays that the kernels work on, and the steps that change them."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,12 @@ class Ensemble:
             self.state,
         )
         tables[:] = work[1] * self.scale
+
+    def first(self, count: int) -> "Ensemble":
+        """The first ferns alone, sharing this ensemble's arrays."""
+        part = copy(self)
+        part.ferns, part.n_grown = Ferns(*(array[:count] for array in self.ferns)), count
+        return part
 
     def to_layer(self, bits: int, shift: int) -> tuple[Layer, float]:
         """The refitted ferns as integers, and the logit that one unit of score is worth."""

@@ -16,12 +16,13 @@ _LADDERS: dict[str, tuple[float, ...]] = {
     "distillation": (0, 0.7, 1),
     "sweeps": (0, 2, 4),
     "encoder_share": (0, 0.06, 0.12, 0.25),
+    "resolution": (1, 2, 3, 4, 6, 8),
 }
 
 
 @dataclass(frozen=True)
 class Recipe:
-    flash: int  # bytes to fill
+    flash: int  # bytes to fill; beside `luts`, only a limit, and 0 for none
     depth: int = 4
     bits: int = 2
     pair_share: float = 0.7  # of a fern's nodes read two features
@@ -30,6 +31,15 @@ class Recipe:
     distillation: float = 0  # how far the teacher's probabilities stand in for the labels
     sweeps: int = 2  # times that every fern is grown again
     encoder_share: float = 0.12  # of the flash may go to the encoder's tables; 0 folds it away
+    luts: int = 0  # to fill, if the model is for an FPGA
+    resolution: int = 8  # on an FPGA, the bits of a feature that the nodes read
+
+    @property
+    def size(self) -> int:
+        return self.luts or self.flash
+
+    def resized(self, size: int) -> "Recipe":
+        return replace(self, luts=size) if self.luts else replace(self, flash=size)
 
     @property
     def levels(self) -> tuple[Node, ...]:
@@ -74,4 +84,18 @@ def starting_points(flash: int, n_classes: int, wide: bool) -> list[Recipe]:
         replace(direct, depth=4 if few else 3, bits=2 if few else 1, dropout=0.03),
         taught,
         replace(taught, depth=3, pair_share=0, sweeps=0),
+    ]
+
+
+def lut_starting_points(size: Recipe, n_classes: int, lut_inputs: int) -> list[Recipe]:
+    """A fern as deep as a LUT is wide, whose nodes each take one LUT if they can."""
+    few = n_classes <= 3
+    direct = replace(size, depth=lut_inputs, bits=2 if few else 1, pair_share=0, dropout=0.03)
+    direct = replace(direct, resolution=lut_inputs)
+    return [
+        direct,
+        replace(direct, distillation=1),
+        replace(direct, pair_share=0.7, resolution=3),
+        replace(direct, pair_share=0.35, resolution=6),
+        replace(direct, resolution=1 if n_classes > 3 else 3),
     ]

@@ -1,8 +1,7 @@
 """Choosing a recipe on validation rows, then training it on all rows."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -10,15 +9,18 @@ from joblib import Parallel, delayed
 from edgeferns.errors import require
 from edgeferns.model import Model
 from edgeferns.model.lanes import LANES
+from edgeferns.model.lut_cost import family_named
 from edgeferns.train.compact import budget
-from edgeferns.train.compact.recipe import MOVES, Recipe, starting_points
+from edgeferns.train.compact.lut_encoder import with_ranges
+from edgeferns.train.compact.lut_trainer import Limits, LutTrainer
+from edgeferns.train.compact.recipe import MOVES, Recipe, lut_starting_points, starting_points
 from edgeferns.train.compact.trainer import Effort, Plan, Trainer
 from edgeferns.train.compact.validation import Calibration, Judgement, judge, split
 from edgeferns.train.task import Task
 
 Progress = Callable[[str, float], None]  # the stage's name, and the share of all work that is done
 
-_SEARCH_FLASH = 8192  # settings are compared at no larger size, and the winner is then scaled up
+_SEARCH_SIZE = 8192  # bytes or LUTs; settings are compared at no more, and the winner is scaled up
 _SEARCH_VECTORS = 75_000  # rows in the search, times the vectors that a row of classes takes
 _TEACHER_SIZE = 600
 _WORTH_GROWING = 0.005  # the share by which a larger model must lower the loss
@@ -36,30 +38,45 @@ def fit_model(
         flash >= smallest,
         f"a flash budget of {flash} bytes is too small; the smallest that works is {smallest}",
     )
-    search = Search(task, seed, n_jobs, progress)
-    start = min(flash, max(2 * smallest, min(_SEARCH_FLASH, 1024 + 4 * len(task.y))))
-    recipe = search.resize(search.tune(start), smallest, flash)
-    judgement = search.judgements[recipe]
-    # Where the search saw only a part of the rows, all of them can feed a larger model.
-    recipe = replace(recipe, flash=min(flash, int(recipe.flash / search.share_of_rows**0.5)))
+    start = min(flash, max(2 * smallest, min(_SEARCH_SIZE, 1024 + 4 * len(task.y))))
+    wide = task.needs_encoder and task.X.shape[1] > 16
+    starts = starting_points(start, len(task.labels), wide)
+    return Search(task, Trainer, seed, n_jobs, progress).fit(starts, smallest, flash)
 
-    progress("Training on all rows", 0.85)
-    trainer = Trainer(task, seed, search.teacher_size)
-    effort = _effort(task).thorough(recipe.flash <= _SEARCH_FLASH)
-    model = trainer.train(trainer.plan(recipe), effort, judgement.calibration)
-    progress("Done", 1)
+
+def fit_logic(
+    task: Task, limits: Limits, seed: int, n_jobs: int | None, progress: Progress
+) -> tuple[Model, Recipe, Judgement]:
+    task = with_ranges(task)
+    smallest = limits.require_room(task)
+    start = min(limits.luts, max(2 * smallest, min(_SEARCH_SIZE, 1024 + 4 * len(task.y))))
+    lut_inputs = family_named(limits.family).lut_inputs
+    starts = lut_starting_points(
+        Recipe(limits.flash or 0, luts=start), len(task.labels), lut_inputs
+    )
+    search = Search(task, partial(LutTrainer, limits), seed, n_jobs, progress)
+    model, recipe, judgement = search.fit(starts, smallest, limits.luts)
+    require(limits.load(model, limits.luts) <= 1, "not even one fern fits the budget; raise it")
     return model, recipe, judgement
 
 
 class Search:
-    def __init__(self, task: Task, seed: int, n_jobs: int | None, progress: Progress) -> None:
+    def __init__(
+        self,
+        task: Task,
+        trainer: Callable[..., Trainer],
+        seed: int,
+        n_jobs: int | None,
+        progress: Progress,
+    ) -> None:
+        self._new_trainer, self._seed = trainer, seed
         self._task, self._progress, self._done = task, progress, 0.0
         self._threads = Parallel(n_jobs, require="sharedmem", return_as="generator", batch_size=1)
         folds = split(task, max(20_000, _SEARCH_VECTORS // _vectors(task)), seed)
         self.share_of_rows = min(1, sum(len(part.y) for part in folds[0]) / len(task.y))
         self._held_out = [held for _, held in folds]
         self._trainers = [
-            Trainer(train, seed + index, _TEACHER_SIZE // _vectors(task), held)
+            trainer(train, seed + index, _TEACHER_SIZE // _vectors(task), held)
             for index, (train, held) in enumerate(folds)
         ]
         progress("Weighing the features", 0)
@@ -68,10 +85,23 @@ class Search:
         self.judgements: dict[Recipe, Judgement] = {}
         self._by_plans: dict[tuple[Plan, ...], Judgement] = {}
 
-    def tune(self, flash: int) -> Recipe:
+    def fit(
+        self, starts: list[Recipe], smallest: int, largest: int
+    ) -> tuple[Model, Recipe, Judgement]:
+        recipe = self.resize(self.tune(starts), smallest, largest)
+        judgement = self.judgements[recipe]
+        # Where the search saw only a part of the rows, all of them can feed a larger model.
+        recipe = recipe.resized(min(largest, int(recipe.size / self.share_of_rows**0.5)))
+
+        self._progress("Training on all rows", 0.85)
+        trainer = self._new_trainer(self._task, self._seed, self.teacher_size)
+        effort = _effort(self._task).thorough(recipe.size <= _SEARCH_SIZE)
+        model = trainer.train(trainer.plan(recipe), effort, judgement.calibration)
+        self._progress("Done", 1)
+        return model, recipe, judgement
+
+    def tune(self, starts: list[Recipe]) -> Recipe:
         """Try every move from the best start, then combine and repeat the moves that helped."""
-        wide = self._task.needs_encoder and self._task.X.shape[1] > 16
-        starts = starting_points(flash, len(self._task.labels), wide)
         best = self._best(starts, "Trying shapes", 0.15)
         moves = list(MOVES)
         for share in (0.5, 0.65):
@@ -90,8 +120,8 @@ class Search:
     def resize(self, recipe: Recipe, smallest: int, largest: int) -> Recipe:
         """Grow the model while that helps, or else shrink it while that does no harm."""
         tuned = recipe
-        while recipe.flash < largest:
-            larger = replace(recipe, flash=min(largest, 4 * recipe.flash))
+        while recipe.size < largest:
+            larger = recipe.resized(min(largest, 4 * recipe.size))
             steadier = larger.step("dropout", 1)
             options = [larger, steadier, steadier.step("depth", 1)]
             larger = self._best(options, "Trying a larger model", 0.8)
@@ -99,8 +129,8 @@ class Search:
                 break
             recipe = larger
         if recipe == tuned:
-            while recipe.flash // 2 >= smallest:
-                smaller = replace(recipe, flash=recipe.flash // 2)
+            while recipe.size // 2 >= smallest:
+                smaller = recipe.resized(recipe.size // 2)
                 options = [smaller, smaller.step("dropout", -1)]
                 smaller = self._best(options, "Trying a smaller model", 0.85)
                 if not self._as_good(smaller, tuned, 0):

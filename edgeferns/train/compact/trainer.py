@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeferns.model import ClassHead, Encoder, Model
+from edgeferns.model import ClassHead, Encoder, Layer, Model
 from edgeferns.model.cost import encoder_cost
 from edgeferns.model.encoder_fit import propose_channels
 from edgeferns.model.head import columns_for
@@ -39,6 +39,7 @@ class Plan:
     dropout: float
     distillation: float
     sweeps: int
+    luts: int = 0  # if not 0, ferns are dropped until the model fits so many
 
 
 @dataclass(frozen=True)
@@ -116,14 +117,30 @@ class Trainer:
         )
         rate = min(0.5, max(0.05, 25 / plan.n_ferns))  # more ferns take smaller steps
         ensemble.boost(plan.n_ferns, effort.tries // 2, rate)
-        for _ in range(plan.sweeps):
+        for sweep in range(plan.sweeps + 1):
             ensemble.refit(bits, plan.dropout, effort.visits // 4, rate=0.05)
-            ensemble.regrow(effort.tries, plan.dropout)
-        ensemble.refit(bits, plan.dropout, effort.visits // 4, rate=0.05)
+            ensemble = ensemble.first(self._ferns_that_fit(ensemble, plan, calibration))
+            if sweep < plan.sweeps:
+                ensemble.regrow(effort.tries, plan.dropout)
         ensemble.refit(bits, plan.dropout, effort.visits, rate=0.03)
+        while (count := self._ferns_that_fit(ensemble, plan, calibration)) < ensemble.n_grown:
+            ensemble = ensemble.first(count)
+            ensemble.refit(bits, plan.dropout, effort.visits, rate=0.03)
+        return self._model(ensemble, plan, calibration)
+
+    def _ferns_that_fit(self, ensemble: Ensemble, plan: Plan, calibration: Calibration) -> int:
+        """In flash, a fern costs the same whatever it learns, so the plan is exact."""
+        return plan.n_ferns
+
+    def _layer(self, ensemble: Ensemble, bits: int) -> tuple[Layer, float]:
+        return ensemble.to_layer(bits, budget.score_shift(bits))
+
+    def _model(self, ensemble: Ensemble, plan: Plan, calibration: Calibration) -> Model:
+        ensemble = ensemble.first(ensemble.n_grown)
+        ensemble.bias = ensemble.bias.copy()
         excess = calibration.undone * np.log(self._emphasis)
         ensemble.bias[: self._n_classes] -= excess / calibration.sharpness
-        layer, unit = ensemble.to_layer(bits, budget.score_shift(bits))
+        layer, unit = self._layer(ensemble, plan.shape.bits)
         head = ClassHead(self.task.labels, float(np.clip(unit * calibration.sharpness, 1e-6, 10)))
         return without_unused_channels(Model(self.task.inputs, plan.encoder, layer, head))
 
