@@ -2,7 +2,7 @@
 
 import typer
 
-from edgeferns.cli import core_training
+from edgeferns.cli import core_inference, core_training
 
 app = typer.Typer(
     help="Write a Verilog core that holds no model, with its bench and a FuseSoC file.",
@@ -11,3 +11,4 @@ app = typer.Typer(
 )
 app.command("gini")(core_training.gini)
 app.command("purity")(core_training.purity)
+app.command("inference")(core_inference.inference)
