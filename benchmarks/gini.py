@@ -143,7 +143,7 @@ def purity(tables: Tables, reach: int = 8, updates: int = 30) -> Rows:
             for _ in range(updates):
                 new = optimize_thresholds(codes, y, old, 2, reach, 1)
                 # A sample within reach crosses and comes back, and may then cross for good.
-                moves += 2 * _crossings(codes, old - reach, old + reach)
+                moves += 2 * _crossings(codes, np.maximum(old - reach, 0), old + reach)
                 moves += _crossings(codes, old, new)
                 if np.array_equal(old, new):
                     break

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from edgeferns.emit.training_cores import gini_files, purity_files
 from edgeferns.errors import require
 from edgeferns.measure.design import Design
-from edgeferns.measure.simulation import simulate
+from edgeferns.measure.simulation import Streams, simulate
 
 Exchange = Callable[[bytes], bytes]  # sends a packet to a core, and returns its answer
 
@@ -129,14 +129,14 @@ class PurityCore(_Core):
 class Simulator:
     """An exchange with a simulated core, which notes how many clocks each job took."""
 
-    def __init__(self, streams: Any) -> None:
+    def __init__(self, streams: Streams) -> None:
         self._streams = streams
         self.clocks: list[int] = []
 
     def __call__(self, packet: bytes) -> bytes:
         (answer,) = self._streams.exchange([packet], patience=2**31 - 1)
         self.clocks.append(answer.clock)
-        return bytes(answer.data)
+        return answer.data
 
 
 @contextmanager
