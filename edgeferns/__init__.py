@@ -4,17 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edgeferns.device import Device
     from edgeferns.emit import export
     from edgeferns.errors import EdgefernsError
     from edgeferns.model import Model, load
     from edgeferns.train.compact import FernClassifier
     from edgeferns.train.extra import ExtraFernsClassifier, RandomFernsClassifier, RFernsClassifier
+    from edgeferns.train.gini import GiniTreeClassifier
+    from edgeferns.train.online import OnlineFernClassifier
 
 __all__ = [
+    "Device",
     "EdgefernsError",
     "ExtraFernsClassifier",
     "FernClassifier",
+    "GiniTreeClassifier",
     "Model",
+    "OnlineFernClassifier",
     "RFernsClassifier",
     "RandomFernsClassifier",
     "export",
@@ -23,10 +29,13 @@ __all__ = [
 
 # Imported on first use: scikit-learn and numba take a second that `--help` should not wait for.
 _HOMES = {
+    "Device": "device",
     "EdgefernsError": "errors",
     "ExtraFernsClassifier": "train.extra",
     "FernClassifier": "train.compact",
+    "GiniTreeClassifier": "train.gini",
     "Model": "model",
+    "OnlineFernClassifier": "train.online",
     "RFernsClassifier": "train.extra",
     "RandomFernsClassifier": "train.extra",
     "export": "emit",

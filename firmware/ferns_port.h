@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#if defined(__AVR__)
+#if defined(__AVR__) && !defined(FERNS_FROM_BLOB)
 #include <avr/pgmspace.h>
 #define FERNS_FLASH PROGMEM
 #define FERNS_READ8(address) pgm_read_byte(address)
@@ -20,7 +20,7 @@
 /* Inlining lets a model's constant shape fold away every test of it. An opaque value must be
  * computed right there, which keeps the compiler from running out of registers by working ahead,
  * and from turning a short loop into a library call. */
-#if defined(__GNUC__)
+#if defined(__GNUC__) && !defined(FERNS_FROM_BLOB)
 #define FERNS_INLINE static inline __attribute__((always_inline, unused))
 #define FERNS_FUNCTION static __attribute__((noinline, unused))
 #define FERNS_OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
@@ -37,7 +37,14 @@
 #define FERNS_SETTLE(variable) (void)0
 #endif
 
-/* Do step(0) to step(count - 1), unrolled even under -Os for the first eight. */
+/* Do step(0) to step(count - 1), unrolled even under -Os for the first eight if count is known. */
+#if defined(FERNS_FROM_BLOB)
+#define FERNS_REPEAT(count, step)                                    \
+    do {                                                             \
+        unsigned turn;                                               \
+        for (turn = 0; turn < (count); turn++) step(turn);           \
+    } while (0)
+#else
 #define FERNS_REPEAT(count, step)                                    \
     do {                                                             \
         unsigned turn;                                               \
@@ -51,6 +58,7 @@
         if ((count) > 7) step(7u);                                   \
         for (turn = 8; turn < (count); turn++) step(turn);           \
     } while (0)
+#endif
 
 /* index + 1, for loops that would cost flash if the compiler unrolled them. */
 FERNS_INLINE unsigned ferns_next(unsigned index)

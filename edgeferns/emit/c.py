@@ -78,14 +78,10 @@ def _own(name: str) -> str:
 
 def _group_fields(shape: Shape, group: Group, dtype: str) -> dict[str, Any]:
     """The numbers of a `ferns_group_t`, in its order."""
-
-    def levels_with(node: Node) -> str:
-        return hex(sum(1 << i for i, kind in enumerate(reversed(shape.levels)) if kind == node))
-
     return {
         "ferns": group.n_ferns,
-        "differences": levels_with(Node.DIFFERENCE),
-        "sums": levels_with(Node.SUM),
+        "differences": hex(shape.mask(Node.DIFFERENCE)),
+        "sums": hex(shape.mask(Node.SUM)),
         "stride": shape.stride,
         "batch": shape.batch,
         "columns": shape.columns,

@@ -35,13 +35,13 @@ class Cost:
         )
 
 
-def parse_bytes(size: str | int) -> int:
+def parse_bytes(size: str | int, what: str = "flash budget") -> int:
     """Read a size such as 8192, "8k", "8 KiB" or "0.5M". A k is always 1,024 bytes."""
     match = re.fullmatch(r"\s*(\d+|\d*\.\d+)\s*(?:([km])i?)?(?:b|bytes)?\s*", str(size).lower())
     if not match or not isinstance(size, str | Integral):
-        raise EdgefernsError(f"the flash budget {size!r} is no size; write it like 8k or 8192")
+        raise EdgefernsError(f"the {what} {size!r} is no size; write it like 8k or 8192")
     count = int(float(match[1]) * {None: 1, "k": 2**10, "m": 2**20}[match[2]])
-    require(count <= MAX_FLASH, f"the flash budget {size} is over the limit of 16M")
+    require(count <= MAX_FLASH, f"the {what} {size} is over the limit of 16M")
     return count
 
 

@@ -42,6 +42,13 @@ class ClassHead:
     def predict(self, scores: NDArray[np.int32]) -> NDArray[Any]:
         return self._label_array[scores.argmax(axis=1)]
 
+    def indices(self, labels: Any) -> NDArray[np.intp]:
+        distinct, each = np.unique(labels, return_inverse=True)
+        known = {label: index for index, label in enumerate(self.labels)}
+        for label in distinct.tolist():
+            require(label in known, f"the model has no class {label!r}")
+        return np.array([known[label] for label in distinct.tolist()], np.intp)[each]
+
     def probabilities(self, scores: NDArray[np.int32]) -> NDArray[np.float64]:
         odds = np.exp(self.scale * (scores - scores.max(axis=1, keepdims=True)))
         return odds / odds.sum(axis=1, keepdims=True)

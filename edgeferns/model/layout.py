@@ -116,10 +116,18 @@ class Shape:
         return (-(-self.depth // 8) if self.raw_size else nodes) + self.rows * self.tail
 
     @property
+    def indices(self) -> int:
+        """A fern's share of the `indices` array, beside any raw thresholds."""
+        return self.operands * self.wide + self.depth * bool(self.terms)
+
+    def mask(self, node: Node) -> int:
+        """A bit for each level of that form, in the order of storage."""
+        return sum(1 << i for i, kind in enumerate(reversed(self.levels)) if kind == node)
+
+    @property
     def fern_bytes(self) -> int:
-        indices = self.operands * self.wide + self.depth * bool(self.terms)
         thresholds = self.depth * max(self.raw_size, 2) * bool(self.raw_size)
-        return self.stride + 2 * indices + thresholds + 4 * self.rows * self.words
+        return self.stride + 2 * self.indices + thresholds + 4 * self.rows * self.words
 
 
 def _short_form(group: Group, level: int) -> Node | None:

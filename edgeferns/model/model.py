@@ -1,7 +1,7 @@
 """The model: inputs, encoder, fern layer and head. `scores` is what every back end must equal."""
 
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from edgeferns.model.encoder import Borders, CategoryMap, Encoder, Linear
 from edgeferns.model.ferns import Group, Layer
 from edgeferns.model.head import ClassHead
 from edgeferns.model.inputs import Inputs
+from edgeferns.model.learner import Learner
 from edgeferns.model.sparse import SparseGroup
 
 _CHUNK = 4096  # rows scored at a time
@@ -43,6 +44,7 @@ class Model:
     layer: Layer
     head: ClassHead
     source: Source = Source()
+    learner: Learner | None = None  # the state behind the last group, if that goes on learning
 
     def __post_init__(self) -> None:
         self.encoder.validate(self.inputs)
@@ -53,6 +55,17 @@ class Model:
             require(single, "with a folded encoder, each node reads one code")
             require(not group.sparse, "with a folded encoder, tables are dense")
         require(len(self.layer.bias) == self.head.n_columns, "the tables do not match the labels")
+        if self.learner:
+            require(self.learner.is_part_of(self.layer), "the learner does not match the layer")
+            require(not self.encoder.folded, "a learner needs codes, and this encoder is folded")
+
+    @property
+    def frozen(self) -> tuple[Group, ...]:
+        """The groups that learning leaves alone."""
+        return self.layer.groups[: -1 if self.learner else None]
+
+    def with_learner(self, learner: Learner) -> "Model":
+        return replace(self, layer=learner.layer(self.frozen), learner=learner)
 
     @property
     def labels(self) -> tuple[Any, ...]:
@@ -114,6 +127,7 @@ class Model:
                 "head": {"kind": "class", **asdict(self.head)},
                 "source": asdict(self.source),
             }
+            | ({"learner": asdict(self.learner)} if self.learner else {})
         )
 
     @classmethod
@@ -127,7 +141,7 @@ class Model:
 
     @classmethod
     def _from_document(
-        cls, inputs: Any, encoder: Any, layers: Any, head: Any, source: Any
+        cls, inputs: Any, encoder: Any, layers: Any, head: Any, source: Any, learner: Any = None
     ) -> "Model":
         (layer,) = layers
         require(head.pop("kind") == "class", "the model has an unknown kind of head")
@@ -144,6 +158,7 @@ class Model:
             Layer(groups, layer["bias"]),
             ClassHead(**head),
             Source(**source),
+            None if learner is None else Learner(Group(**learner.pop("group")), **learner),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -172,8 +172,7 @@ def pack_encoder(encoder: Encoder, dtype: str) -> dict[str, dict[str, Constant |
             "offset": setting("linear", "offset", [c.offset for c in linear], signed=True),
         }
     if borders := encoder.borders:
-        values = np.concatenate([channel.borders for channel in borders])
-        keys = _float_order(values) if floats else values.astype(np.int64)
+        keys = border_keys([border for channel in borders for border in channel.borders], dtype)
         packed["borders"] = common("borders", borders) | {
             "count": setting("borders", "count", [len(c.borders) for c in borders]),
             "list": Constant("borders_list", keys.tolist(), signed=True),
@@ -186,7 +185,10 @@ def pack_encoder(encoder: Encoder, dtype: str) -> dict[str, dict[str, Constant |
     return packed
 
 
-def _float_order(values: NDArray[np.float64]) -> NDArray[np.int32]:
-    """`ferns_float_order` of each value."""
+def border_keys(borders: Sequence[float], dtype: str) -> NDArray[np.int32]:
+    """Borders as the C code compares them: integers as they are, floats by `ferns_float_order`."""
+    values = np.array(borders)
+    if dtype != "float32":
+        return values.astype(np.int32)
     magnitudes = np.abs(values).astype(np.float32).view(np.int32)
     return np.where(values < 0, -magnitudes, magnitudes)

@@ -30,14 +30,14 @@ def without_unused_borders(model: Model) -> Model:
 
     A channel that takes part in a sum keeps all: there the codes' size matters too.
     """
-    if not model.encoder.borders:
+    if not model.encoder.borders or len(model.layer.groups) > 1:
         return model
     (group,) = model.layer.groups
     single = (group.signs[:, :, 0] == 1) & ~group.signs[:, :, 1:].any(axis=2)
     summed = set(group.terms[~single][group.signs[~single] != 0].tolist())
     channels, thresholds = list(model.encoder.channels), group.thresholds.copy()
     for code, channel in enumerate(channels):
-        if isinstance(channel, Borders) and code not in summed:
+        if isinstance(channel, Borders) and code not in summed and channel.missing <= len(channel.borders):
             asking = single & (group.terms[:, :, 0] == code)
             asked = thresholds[asking]
             kept = np.unique(asked[(asked >= 0) & (asked < len(channel.borders))]).tolist() or [0]

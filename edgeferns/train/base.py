@@ -1,6 +1,7 @@
 """What scikit-learn expects of a classifier that ends in a `Model`."""
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -73,9 +74,12 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):
     def _labelled(self, X: Any, y: Any, n_classes: int = 2) -> tuple[Any, NDArray[np.intp]]:
         """X, checked but not copied, and y as indices of `classes_`: at least `n_classes`."""
         X, y = self._checked_pair(X, y, reset=True)
-        self.classes_, indices = np.unique(y, return_inverse=True)
-        _require_classes(self.classes_, n_classes)
-        return X, indices
+        self._set_classes(y, n_classes)
+        return X, np.searchsorted(self.classes_, y)
+
+    def _set_classes(self, labels: Any, fewest: int = 2) -> None:
+        self.classes_ = np.unique(labels)
+        _require_classes(self.classes_, fewest)
 
     def _checked_pair(self, X: Any, y: Any, reset: bool) -> tuple[Any, NDArray[Any]]:
         try:
@@ -98,6 +102,14 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):
         categorical = frozenset(declared | set(inputs.categories))
         labels = tuple(np.array(self.classes_.tolist()).tolist())
         return Task(inputs, labels, categorical, inputs.convert(X), indices, np.ones(len(indices)))
+
+    def _setting(self, name: str, low: float, high: float, kind: type = Integral) -> Any:
+        value, noun = getattr(self, name), "whole number" if kind is Integral else "number"
+        require(
+            isinstance(value, kind) and low <= value <= high,  # type: ignore[operator]
+            f"{name} is {value!r}; it must be a {noun} from {low:,} to {high:,}",
+        )
+        return int(value) if kind is Integral else float(value)
 
     @staticmethod
     def _weights(y: NDArray[Any], sample_weight: Any) -> NDArray[np.float64]:

@@ -80,14 +80,6 @@ class CountingFerns(ModelClassifier):
         self.method_ = ensemble.grower.method
         self.n_leaves_ = np.array([len(fern.leaves) for fern in ensemble.ferns])
 
-    def _setting(self, name: str, low: float, high: float, kind: type = Integral) -> Any:
-        value, noun = getattr(self, name), "whole number" if kind is Integral else "number"
-        require(
-            isinstance(value, kind) and low <= value <= high,  # type: ignore[operator]
-            f"{name} is {value!r}; it must be a {noun} from {low:,} to {high:,}",
-        )
-        return int(value) if kind is Integral else float(value)
-
     def _number(self, name: str, low: float, high: float) -> float:
         return float(self._setting(name, low, high, Real))
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgeferns.train.extra.likelihood import Likelihood
 from edgeferns.train.extra.method import Method
-from edgeferns.train.extra.nodes import Sums, draw_nodes, draw_thresholds, quantize, unquantize
+from edgeferns.train.extra.nodes import Sums, draw_nodes, midway_thresholds, uniform_thresholds, quantize, unquantize
 from edgeferns.train.extra.search import search
 from edgeferns.train.extra.tally import Tally, empty_tally, filled_leaves
 
@@ -20,6 +20,10 @@ class Fern:
     leaves: NDArray[np.uint32]  # those that are not empty, rising
     entries: NDArray[np.uint8]  # (leaves, classes)
     offsets: NDArray[np.float64]  # (classes,)
+
+
+def node_draws(seed: int, number: int) -> np.random.Generator:
+    return np.random.default_rng([seed, number, 1])
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Grower:
         return np.bincount(draws, minlength=n_rows)
 
     def _fern(self, codes: Any, y: NDArray[Any], rows: Any, number: int, tally: Tally) -> Fern:
-        method, rng = self.method, np.random.default_rng([self.seed, number, 1])
+        method, rng = self.method, node_draws(self.seed, number)
         nodes = draw_nodes(method, self.choices, rng)
         values, *scales = quantize(codes, *nodes, method.n_pairs)
         if method.bootstrap:
@@ -56,7 +60,7 @@ class Grower:
             values = values.take(rows, axis=1)
 
         reach = np.where(np.arange(method.depth) < method.n_pairs, 0, method.search_range)
-        start = draw_thresholds(method, values, rng)
+        start = midway_thresholds(values, rng) if method.rferns else uniform_thresholds(method, rng)
         thresholds = search(tally, values, y, start, reach, method.n_updates)
         leaves, counts, class_rows = filled_leaves(tally, self.n_classes)
         return Fern(

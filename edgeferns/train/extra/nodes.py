@@ -81,14 +81,14 @@ def quantize(codes: Any, terms: Any, signs: Any, n_pairs: int) -> tuple[Any, Any
     return values, lows, factors
 
 
-def draw_thresholds(method: Method, values: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
-    if method.rferns:  # midway between two rows
-        rows = rng.integers(values.shape[1], size=(method.depth, 2))
-        thresholds = np.take_along_axis(values, rows, axis=1).sum(axis=1, dtype=np.int64) // 2
-    else:
-        thresholds = rng.integers(256, size=method.depth)
-    thresholds[: method.n_pairs] = 0
-    return thresholds
+def uniform_thresholds(method: Method, rng: np.random.Generator) -> NDArray[np.int64]:
+    return rng.integers(256, size=method.depth) * (np.arange(method.depth) >= method.n_pairs)
+
+
+def midway_thresholds(values: NDArray[Any], rng: np.random.Generator) -> NDArray[np.int64]:
+    """For each node, between the values of two random rows."""
+    rows = rng.integers(values.shape[1], size=(len(values), 2))
+    return np.take_along_axis(values, rows, axis=1).sum(axis=1, dtype=np.int64) // 2
 
 
 def unquantize(thresholds: NDArray[Any], lows: NDArray[Any], factors: NDArray[Any]) -> NDArray[Any]:

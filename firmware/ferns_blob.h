@@ -1,0 +1,97 @@
+/* The inside of a blob, and what the firmware's own files share. Not for applications. */
+#ifndef FERNS_BLOB_H
+#define FERNS_BLOB_H
+
+#define FERNS_FROM_BLOB
+#include "ferns.h"
+#include "ferns_kernel.h"
+
+#define FERNS_ALIGNED(bytes) (((bytes) + 3) / 4 * 4)
+typedef struct {
+    uint8_t byte;
+    uint32_t word;
+} ferns_alignment_t;
+
+#define FERNS_MISALIGNED(address) ((uintptr_t)(address) % offsetof(ferns_alignment_t, word))
+#define FERNS_MOST_BIAS INT32_C(0x10000000)
+#define FERNS_MOST_REACH INT32_C(0x10000000) /* of all tables together */
+
+enum { FERNS_LINEAR, FERNS_BORDERS, FERNS_MAP };
+
+/* Followed by its offset as int32_t, its borders as int32_t, or its codes as bytes. */
+typedef struct {
+    uint16_t column;
+    uint8_t missing;
+    uint8_t detail; /* a linear channel's shift, as int8_t; else how long the list is */
+} ferns_channel_t;
+
+/* Followed by a ferns_group_t's words, indices and bytes. */
+typedef struct {
+    uint32_t differences;
+    uint32_t sums;
+    uint32_t words;
+    uint16_t ferns;
+    uint16_t empty;
+    uint8_t depth;
+    uint8_t log_bits;
+    uint8_t log_lane; /* 0 if the tables are sparse */
+    uint8_t shift;
+    uint8_t terms;
+    uint8_t columns; /* one for each class, or one for the second of two */
+    uint8_t spare[2];
+} ferns_stored_group_t;
+
+/* The state is an int32_t bias for each class. With a learner, there follow a ferns_class_t for each
+ * class, a ferns_stream_t, and a dense group of 8-bit tables with a column for each class. */
+typedef struct {
+    uint16_t level; /* in 256ths: the entry of a leaf that every counted sample has reached */
+    int16_t credit; /* samples counted, less those that went to the margin rule */
+} ferns_class_t;
+
+typedef struct {
+    uint8_t dither; /* stands in for chance */
+    uint8_t streak; /* samples in a row before this one that had its label */
+    uint8_t last;   /* that label */
+    uint8_t spare;
+} ferns_stream_t;
+
+#define FERNS_ZERO 128                        /* the entry that stands for nothing learned */
+#define FERNS_UNSEEN (-INT32_C(0x4000000))    /* the bias of a class that has had no sample */
+#define FERNS_SETTLED (120u << 8)             /* the level at which a class is no longer counted */
+#define FERNS_TRAINED 0xffffu                 /* the level of one that was not learned by counting */
+#define FERNS_LEARNER_AT(classes) (8 * (size_t)(classes) + sizeof(ferns_stream_t))
+
+FERNS_INLINE size_t ferns_channel_bytes(const ferns_channel_t *channel, unsigned kind)
+{
+    const size_t count = channel->detail;
+    return 4 + (kind == FERNS_LINEAR ? 4 : kind == FERNS_BORDERS ? 4 * count : FERNS_ALIGNED(count));
+}
+
+/* Fill in the kernel's view of a stored group. Returns the bytes that it takes, beside its words. */
+uint32_t ferns_view(ferns_group_t *group, const ferns_stored_group_t *stored, uint16_t n_codes);
+
+void ferns_view_learner(ferns_group_t *group, const ferns_model_t *model);
+
+/* The codes of a sample: the sample itself, or a part of the scratch. */
+const uint8_t *ferns_codes(const ferns_model_t *model, const void *sample);
+
+/* Set the scores, and return the best class. */
+int ferns_score(const ferns_model_t *model, const uint8_t *codes);
+
+/* A class's entry in the learner's fern whose nodes `at` has just passed. `leaf` counts as the
+ * kernel does: the first node's "not greater" is its highest bit. */
+FERNS_INLINE uint8_t *ferns_entry(const ferns_group_t *group, const ferns_cursor_t *at,
+                                  unsigned leaf, unsigned label)
+{
+    const unsigned row_levels = group->depth - 1u, row = leaf >> 1, place = leaf & 1;
+    if ((label | 1) >= group->columns) return (uint8_t *)at->bytes + (place << row_levels) + row;
+    return (uint8_t *)(at->words + (label >> 1 << row_levels) + row) + 2 * (label & 1) + place;
+}
+
+FERNS_INLINE void ferns_pass_table(const ferns_group_t *group, ferns_cursor_t *at)
+{
+    at->bytes += (group->columns & 1u) << group->depth;
+    at->words += (unsigned)group->columns >> 1 << (group->depth - 1);
+}
+
+#endif

@@ -1,0 +1,101 @@
+/* Learning from one sample at a time. edgeferns/train/online/rule.py is its twin, bit for bit, and
+ * docs/learning.md explains the rule. */
+#include "ferns_blob.h"
+
+#define YOUNG (66u << 8) /* the level that a class reaches after about 24 samples */
+#define RUN 8            /* samples of one class in a row, after which the stream is not mixed */
+#define MARGIN 3         /* for each fern */
+#define NEWCOMER_LEAD 6  /* for each fern */
+
+ferns_status_t ferns_allow_learning(ferns_model_t *model, void *room, size_t room_bytes)
+{
+    uint8_t *const state = room;
+    size_t i;
+    if (!model->header->learns) return FERNS_NO_LEARNER;
+    if (room_bytes < model->state_bytes || FERNS_MISALIGNED(room)) return FERNS_TOO_LARGE;
+    for (i = 0; i < model->state_bytes; i++) state[i] = model->state[i];
+    model->state = model->writable = state;
+    return FERNS_OK;
+}
+
+/* What one more sample adds to an entry of about 8 * log2(1 + 12 * count), in 256ths. */
+static unsigned count_step(int entry)
+{
+    if (entry < 32) return 8192 - 192 * (unsigned)(entry < 0 ? 0 : entry);
+    return (16 - ((unsigned)entry & 7)) * 2304 >> (entry >> 3);
+}
+
+/* Count the sample for its class; or, given a rival, move both one step apart. */
+static void update(const ferns_group_t *group, const uint8_t *codes, unsigned label, int rival,
+                   uint8_t dither)
+{
+    unsigned fern, level;
+    ferns_cursor_t at;
+    at.bytes = group->bytes;
+    at.indices = group->indices;
+    at.words = group->words;
+    for (fern = (unsigned)group->ferns; fern; fern--) {
+        unsigned leaf = 0, raised;
+        uint8_t *entry;
+        for (level = 0; level < group->depth; level++) {
+            uint32_t limit;
+            const uint32_t value = ferns_next_node(group, &at, codes, level, &limit);
+            leaf = ferns_push(leaf, 0, limit, value);
+        }
+        entry = ferns_entry(group, &at, leaf, label);
+        dither = (uint8_t)(dither + 97);
+        raised = *entry + (rival < 0 ? (count_step(*entry - FERNS_ZERO) + dither) >> 8 : 1);
+        *entry = (uint8_t)(raised > 255 ? 255 : raised);
+        if (rival >= 0) {
+            entry = ferns_entry(group, &at, leaf, (unsigned)rival);
+            if (*entry) --*entry;
+        }
+        ferns_pass_table(group, &at);
+    }
+}
+
+int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
+{
+    const unsigned classes = model->header->classes;
+    const int32_t *const scores = model->scores;
+    const uint8_t *codes;
+    int32_t *bias, lead, unit;
+    ferns_class_t *own;
+    ferns_stream_t *stream;
+    ferns_group_t group;
+    unsigned rival = !label, i;
+    int best;
+
+    if (!model->writable || label >= classes) return -1;
+    bias = (int32_t *)(void *)model->writable + label;
+    own = (ferns_class_t *)(void *)model->writable + classes + label;
+    stream = (ferns_stream_t *)(own - label + classes);
+    codes = ferns_codes(model, sample);
+    best = ferns_score(model, codes);
+    for (i = rival + 1; i < classes; i++) {
+        if (i != label && scores[i] > scores[rival]) rival = i;
+    }
+    lead = scores[label] - scores[rival];
+    ferns_view_learner(&group, model);
+    unit = (int32_t)(group.ferns << group.shift);
+
+    stream->streak = (uint8_t)(label == stream->last ? stream->streak + (stream->streak < 255) : 0);
+    stream->last = (uint8_t)label;
+    stream->dither = (uint8_t)(stream->dither + 159);
+    if (own->level < YOUNG || (stream->streak >= RUN && own->credit > 0 && own->level < FERNS_SETTLED)) {
+        const unsigned level = own->level >> 8, step = count_step((int)level);
+        int32_t moved = own->level ? *bias : 0;
+        if (model->header->groups) { /* a newcomer's samples should just win over the trained classes */
+            moved = *bias + ((NEWCOMER_LEAD * unit - lead) >> (level < 40 ? 0 : level < 56 ? level / 8 - 4 : 3));
+        }
+        moved -= (int32_t)(group.ferns * step >> 8 << group.shift);
+        *bias = moved < -FERNS_MOST_BIAS ? -FERNS_MOST_BIAS : moved > FERNS_MOST_BIAS ? FERNS_MOST_BIAS : moved;
+        own->level = (uint16_t)(own->level + step);
+        own->credit = (int16_t)(own->credit + (own->credit < INT16_MAX));
+        update(&group, codes, label, -1, stream->dither);
+    } else if ((unsigned)stream->dither * stream->streak < 256 * RUN) { /* thins out a long run */
+        own->credit = (int16_t)(own->credit - (own->credit > INT16_MIN));
+        if (lead < MARGIN * unit) update(&group, codes, label, (int)rival, 0);
+    }
+    return best;
+}
