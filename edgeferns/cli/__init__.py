@@ -8,11 +8,12 @@ from subprocess import TimeoutExpired
 
 import typer
 
-from edgeferns.cli import core, demo, export, inference, train
+from edgeferns.cli import board, core, demo, device, export, inference, train
 from edgeferns.errors import EdgefernsError
 
 app = typer.Typer(
-    help="Train fern ensembles that fit a flash budget, and export them as verified C.",
+    help="Train fern ensembles that fit a budget, export them as verified C or Verilog, and "
+    "run them on boards.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -29,6 +30,8 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(core.app, name="core")
+app.add_typer(board.app, name="board")
+app.add_typer(device.app, name="device")
 
 
 def main() -> None:

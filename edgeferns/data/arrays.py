@@ -27,7 +27,9 @@ def read_for_training(path: Path, options: TrainingOptions) -> Dataset:
 
 
 def read_for_model(path: Path, expected: Expected) -> Dataset:
-    arrays = _load(path, "test", needs_labels=bool(expected.labels))
+    arrays = _load(
+        path, "train" if expected.training else "test", needs_labels=bool(expected.labels)
+    )
     X, names = arrays["X"], [str(name) for name in arrays.get("feature_names", ())]
     reordered = len(names) == X.shape[1] and names != list(expected.features)
     return Dataset(pd.DataFrame(X, columns=names) if reordered else X, arrays.get("y"))

@@ -33,6 +33,7 @@ class Expected:
     target: str
     labels: Sequence[Any]  # empty if the target is not wanted
     format: TextFormat = field(default_factory=TextFormat)
+    training: bool = False  # whether the model will learn from the rows
 
 
 @dataclass(frozen=True)

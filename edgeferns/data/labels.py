@@ -40,6 +40,17 @@ def read_labels(
     return unify_case(texts[present], known).astype(str), present
 
 
+def labels_like(texts: Sequence[str], known: Sequence[Any]) -> list[Any]:
+    """Labels that the user has typed, with the type and spelling of a model's."""
+    texts = [text.strip() for text in texts]
+    if not known or isinstance(known[0], str):
+        whole = not known and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts)
+        return list(map(int, texts) if whole else unify_case(np.array(texts, object), known))
+    numbers = pd.to_numeric(texts, errors="coerce")
+    require(np.isfinite(numbers).all(), "the model's labels are numbers, and so must these be")
+    return list(numbers.tolist())
+
+
 def unify_case(texts: NDArray[np.object_], known: Sequence[str] = ()) -> NDArray[np.object_]:
     """Spell "Walk" and "walk" as the known or commonest of them. "a" and "A" stay two."""
     counts = Counter(text for text in texts.tolist() if text is not None)

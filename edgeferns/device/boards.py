@@ -51,5 +51,7 @@ def expand(command: Sequence[str], **values: Any) -> list[str]:
         many = part.startswith("{") and isinstance(value, list | tuple)
         arguments += map(str, value) if many and value else [part.format(**values)]
     if "/" not in arguments[0] and not shutil.which(arguments[0]):
-        raise MissingToolError(f"{arguments[0]} is not installed; docs/boards.md says where to get it")
+        raise MissingToolError(
+            f"{arguments[0]} is not installed; docs/boards.md says where to get it"
+        )
     return arguments

@@ -52,7 +52,7 @@ class Device:
         described = find_board(board)
         with ExitStack() as stack:
             port = stack.enter_context(emulated(described))
-            device = cls(stack.enter_context(open_port(port, BAUD)), **{"deadline": 20} | options)
+            device = cls(stack.enter_context(open_port(port, BAUD)), **options)
             device._saves = described.emulator.get("saves", True)
             device._resources = stack.pop_all()
         return device
@@ -73,12 +73,13 @@ class Device:
         return self._greeting
 
     def load(self, model: Model) -> None:
-        """Replace the model in the board's RAM. Its names go along if there is room for them."""
+        """Replace the model in the board's RAM. Its feature names go along if they fit."""
         info, packed = self.info(), blob.pack(model)
-        working = blob.header_of(packed).working_bytes
-        bare = len(packed) - (blob.header_of(packed).notes + 3) // 4 * 4
-        if len(packed) + working > info.memory_bytes or bare <= info.storage_bytes < len(packed):
-            packed = blob.pack(model, notes=False)
+        working, brief = blob.header_of(packed).working_bytes, blob.pack(model, Notes.brief)
+        if len(packed) + working > info.memory_bytes or len(brief) <= info.storage_bytes < len(
+            packed
+        ):
+            packed = brief
         require(
             len(packed) + working <= info.memory_bytes,
             f"the model is too large for {info.name}: it needs {len(packed):,} bytes and "
@@ -91,10 +92,11 @@ class Device:
     def use_names_of(self, model: Model) -> None:
         """For a board whose model came without its names and labels."""
         header = self._header()
-        shape = INPUT_TYPES[header.input], header.features, header.classes
+        shape = INPUT_TYPES[header.input], header.features
         require(
             header.schema in (0, schema_hash(model.inputs))
-            and shape == (model.inputs.dtype, len(model.feature_names), len(model.labels)),
+            and shape == (model.inputs.dtype, len(model.feature_names))
+            and (header.notes or header.classes == len(model.labels)),
             "the board's model has other features or classes than the one that should name them",
         )
         self._notes = header.schema, Notes.of(model)
@@ -102,9 +104,10 @@ class Device:
     def notes(self) -> Notes:
         """The inputs and labels of the board's model. Numbers stand in for names that it lacks."""
         header = self._header()
-        if not header.notes and self._notes and self._notes[0] == header.schema:
-            return self._notes[1]
-        return blob.notes_of(self._read(Space.MODEL, blob.HEADER.size + header.notes))
+        notes = blob.notes_of(self._read(Space.MODEL, blob.HEADER.size + header.notes))
+        if not self._notes or self._notes[0] != header.schema:
+            return notes
+        return replace(self._notes[1], head=notes.head) if header.notes else self._notes[1]
 
     def predict(self, X: Any) -> NDArray[Any]:
         notes = self.notes()
@@ -146,7 +149,9 @@ class Device:
         dtype = np.dtype(INPUT_TYPES[info.sensor_input]).newbyteorder("<")
         reads = list(self._reads(Space.SAMPLE, info.sensor_features * dtype.itemsize))
         while True:
-            yield np.frombuffer(b"".join(self._link.exchange([(Command.SENSE, b"\0"), *reads])), dtype)
+            yield np.frombuffer(
+                b"".join(self._link.exchange([(Command.SENSE, b"\0"), *reads])), dtype
+            )
 
     def sense(self, label: Any = None, *, buffer: bool = False) -> Iterator[Any]:
         """Classify the sensor's samples, which stay on the board, and give each one's label.
@@ -181,7 +186,9 @@ class Device:
         """The board's model, with all that it has learned."""
         notes = self.notes()
         packed = self._read(Space.MODEL, self._greeting.size, "Reading the model")
-        require(zlib.crc32(packed) == self._greeting.checksum, "the model changed while it was read")
+        require(
+            zlib.crc32(packed) == self._greeting.checksum, "the model changed while it was read"
+        )
         return blob.unpack(packed, notes)
 
     def _header(self) -> blob.Header:
@@ -196,7 +203,9 @@ class Device:
     def _begin(self, job: Job, record_bytes: int, detail: int = 0) -> None:
         self._link.ask(Command.BEGIN, struct.pack("<BII", job, record_bytes, detail))
 
-    def _stream(self, stage: str, job: Job, data: bytes, record_bytes: int, detail: int = 0) -> bytes:
+    def _stream(
+        self, stage: str, job: Job, data: bytes, record_bytes: int, detail: int = 0
+    ) -> bytes:
         self._begin(job, record_bytes, detail)
         count = -(-len(data) // self._greeting.payload)
         return b"".join(self._counted(stage, self._link.exchange(self._data(data)), count))

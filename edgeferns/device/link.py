@@ -21,11 +21,16 @@ _LONGEST_FRAME = 256
 
 
 class DeviceError(EdgefernsError):
-    """The board refused, or could not be reached. `status` is its answer, if it gave one."""
+    """The board refused, or could not be reached."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, foreign: bool = False) -> None:
         super().__init__(message)
-        self.status = status
+        self.status = status  # its answer, if it gave one
+        self.foreign = foreign  # whether it sends something other than the protocol
+
+    @classmethod
+    def lost(cls, port: serial.SerialBase, error: OSError) -> "DeviceError":
+        return cls(f"lost {port.name}; was it unplugged? ({error})")
 
 
 class Link:
@@ -43,7 +48,9 @@ class Link:
         self._window = 1
         reply = self.ask(Command.HELLO)
         if reply[:1] != bytes([VERSION]):
-            raise DeviceError(f"the board does not speak version {VERSION} of the protocol; reflash it")
+            raise DeviceError(
+                f"the board does not speak version {VERSION} of the protocol; reflash it"
+            )
         try:
             greeting = Greeting.unpack(reply)
         except struct.error:
@@ -60,7 +67,7 @@ class Link:
         try:
             yield from self._exchange(iter(requests), self._deadline + work)
         except OSError as error:
-            raise DeviceError(f"lost {self.port.name}; was it unplugged? ({error})") from None
+            raise DeviceError.lost(self.port, error) from None
 
     def _exchange(self, requests: Iterator[Request], patience: float) -> Iterator[bytes]:
         sent: dict[int, tuple[bytes, float]] = {}  # by sequence number, oldest first
@@ -78,9 +85,11 @@ class Link:
             if not sent:
                 return
             if time.monotonic() - progressed > patience:
-                raise DeviceError(self._silence(patience))
+                raise self._given_up(patience)
 
-            chunk = self._next_chunk(max(3 * self._round_trip, min(_SHORTEST_WAIT * 1.5**retries, _LONGEST_WAIT)))
+            chunk = self._next_chunk(
+                max(3 * self._round_trip, min(_SHORTEST_WAIT * 1.5**retries, _LONGEST_WAIT))
+            )
             reply = frames.decode(chunk) if chunk else None
             self._understood |= reply is not None and reply.kind >= Status.OK
             if reply and reply.kind >= Status.OK and reply.kind != Status.RESEND:
@@ -90,7 +99,7 @@ class Link:
             awaited = awaited - 1 if chunk else 0
             troubled |= next(iter(sent)) not in replies
             while (oldest := next(iter(sent), None)) in replies:
-                progressed, reply = time.monotonic(), replies.pop(oldest)  # type: ignore[arg-type]
+                progressed, reply = time.monotonic(), replies.pop(oldest)
                 taken = progressed - sent.pop(reply.sequence)[1]
                 if patience == self._deadline and not troubled:
                     self._round_trip += (min(taken, _LONGEST_WAIT) - self._round_trip) / 4
@@ -118,13 +127,11 @@ class Link:
             self._chunks.extend(filter(None, whole))
         return self._chunks.popleft()
 
-    def _silence(self, patience: float) -> str:
-        name = self.port.name
+    def _given_up(self, patience: float) -> DeviceError:
+        name, advice = self.port.name, "check the port, the baud rate and the firmware"
         if self._understood:
-            return f"the line to {name} is too noisy, or the board has stopped: no progress in {patience:g} s"
+            return DeviceError(f"no progress in {patience:g} s: the line to {name} is too noisy")
         if self._heard:
-            return (
-                f"{name} sends something, but not the edgeferns protocol; "
-                "check the port, the baud rate and the firmware"
-            )
-        return f"no answer from {name} in {patience:g} s; check the port, the cable and the firmware"
+            message = f"{name} sends something, but not the edgeferns protocol; {advice}"
+            return DeviceError(message, foreign=True)
+        return DeviceError(f"no answer from {name} in {patience:g} s; {advice}")

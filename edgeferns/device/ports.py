@@ -1,11 +1,14 @@
 """Finding and opening a serial port."""
 
 import errno
+import time
+from collections.abc import Callable, Iterator
 
 import serial
 from serial.tools.list_ports import comports
 
 from edgeferns.device.boards import all_boards
+from edgeferns.device.link import DeviceError
 from edgeferns.errors import EdgefernsError, require
 
 BAUD = 115_200
@@ -34,3 +37,23 @@ def open_port(url: str, baud: int) -> serial.SerialBase:
         }
         cause = causes.get(getattr(error, "errno", 0), error)
         raise EdgefernsError(f"cannot open the port {url}: {cause}") from None
+
+
+def printed_lines(
+    port: serial.SerialBase, deadline: float, heard: list[str], wanted: Callable[[str], object]
+) -> Iterator[str]:
+    """The `wanted` lines that a board prints. All whole lines go to `heard`."""
+    partial, started, last = b"", False, time.monotonic()
+    while time.monotonic() - last < deadline:
+        try:
+            *lines, partial = (partial[-(2**16) :] + port.read(port.in_waiting or 1)).split(b"\n")
+        except OSError as error:
+            raise DeviceError.lost(port, error) from None
+        for line in (line.decode(errors="replace").strip() for line in lines):
+            if started or not wanted(line):  # the first may have lost its first digits
+                heard.extend(filter(None, [line]))
+                if wanted(line):
+                    yield line
+                    last = time.monotonic()
+            started = True
+    raise DeviceError(f"no line of numbers from {port.name} in {deadline:g} s; check the baud rate")

@@ -37,7 +37,11 @@ def without_unused_borders(model: Model) -> Model:
     summed = set(group.terms[~single][group.signs[~single] != 0].tolist())
     channels, thresholds = list(model.encoder.channels), group.thresholds.copy()
     for code, channel in enumerate(channels):
-        if isinstance(channel, Borders) and code not in summed and channel.missing <= len(channel.borders):
+        if (
+            isinstance(channel, Borders)
+            and code not in summed
+            and channel.missing <= len(channel.borders)
+        ):
             asking = single & (group.terms[:, :, 0] == code)
             asked = thresholds[asking]
             kept = np.unique(asked[(asked >= 0) & (asked < len(channel.borders))]).tolist() or [0]

@@ -1,4 +1,4 @@
-"""A group from the arrays that the C code reads: the inverse of `pack_group`, for unfolded nodes."""
+"""A group from the arrays that the C code reads: the inverse of `pack_group`, if unfolded."""
 
 from typing import Any
 
@@ -31,7 +31,9 @@ def unpack_group(
     nodes = terms, signs, thresholds[:, :, 0]
     if shape.sparse:
         sizes, leaves, tables = _sparse_tables(arrays["words"], shape, n_ferns)
-        return SparseGroup(*nodes, tables, shape.bits, shift, leaves=leaves, sizes=sizes, empty=empty)
+        return SparseGroup(
+            *nodes, tables, shape.bits, shift, leaves=leaves, sizes=sizes, empty=empty
+        )
 
     words = arrays["words"].reshape(n_ferns, shape.words, shape.rows).transpose(0, 2, 1)
     tails = small.rest.reshape(n_ferns, shape.tail, shape.rows).transpose(0, 2, 1)
@@ -60,12 +62,17 @@ def _sparse_tables(words: NDArray[Any], shape: Shape, n_ferns: int) -> tuple[Any
     for _ in range(n_ferns):
         size, words = int(words[0]), words[1:]
         sizes.append(size)
-        for found, bits, each in ((leaves, shape.leaf_bits, 1), (entries, shape.bits, shape.columns)):
+        for found, bits, each in (
+            (leaves, shape.leaf_bits, 1),
+            (entries, shape.bits, shape.columns),
+        ):
             taken, words = np.split(words, [-(-size * each * bits // 32)])
             found.append(_unpacked(taken.view(np.uint8), bits, size * each))
     return sizes, np.concatenate(leaves), np.concatenate(entries).reshape(-1, shape.columns)
 
 
 def _unpacked(packed: NDArray[np.uint8], bits: int, count: int) -> NDArray[np.int64]:
-    each = np.unpackbits(packed, -1, count * bits, "little").reshape(*packed.shape[:-1], count, bits)
+    each = np.unpackbits(packed, -1, count * bits, "little").reshape(
+        *packed.shape[:-1], count, bits
+    )
     return each @ (1 << np.arange(bits))

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -65,7 +66,7 @@ def unfolded(model: Model) -> Model:
     return without_unused_borders(replace(model, encoder=replace(model.encoder, folded=False)))
 
 
-def pack(model: Model, notes: bool = True) -> bytes:
+def pack(model: Model, notes: Callable[[Model], Notes] | None = Notes.of) -> bytes:
     model, classes = unfolded(model), len(model.labels)
     encoder, inputs, learner, frozen = model.encoder, model.inputs, model.learner, model.frozen
     require(classes <= MAX_DEVICE_CLASSES, f"{classes} classes; a board takes {MAX_DEVICE_CLASSES}")
@@ -78,8 +79,9 @@ def pack(model: Model, notes: bool = True) -> bytes:
         and len(groups) < 2**8,
         "the model has too many ferns, or too wide a range of scores, for a board",
     )
-    text = Notes.of(model).pack() if notes else b""
-    text = text if len(text) < 2**16 else b""
+    text = notes(model).pack() if notes else b""
+    if len(text) >= 2**16:
+        text = Notes.brief(model).pack()
     parts = [text, *(_pack_channel(channel, inputs.dtype) for channel in encoder.channels)]
     parts += [*(_pack_group(group, model) for group in frozen), bias.astype("<i4").tobytes()]
     if learner:
@@ -157,7 +159,11 @@ def _unpack(reader: _Reader, header: Header, notes: Notes) -> Model:
         states, stream = reader.array("<u2", 2 * header.classes), reader.array("u1", 3)
         group = _unpack_group(reader, n_codes)
         learner = Learner(group, bias, states[::2], states[1::2].astype(np.int16), stream)
-    layer = learner.layer(frozen) if learner else Layer(frozen, np.diff(bias) if len(bias) == 2 else bias)
+    layer = (
+        learner.layer(frozen)
+        if learner
+        else Layer(frozen, np.diff(bias) if len(bias) == 2 else bias)
+    )
     return Model(notes.inputs, encoder, layer, notes.head, notes.source, learner)
 
 

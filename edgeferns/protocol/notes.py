@@ -4,7 +4,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from edgeferns.model import ClassHead, Inputs, Model, Source
@@ -22,9 +22,17 @@ class Notes:
         return cls(model.inputs, model.head, model.source)
 
     @classmethod
+    def brief(cls, model: Model) -> Self:
+        """Without the features' names, which then go by position."""
+        inputs = cls.made_up(model.inputs.dtype, len(model.feature_names), 2).inputs
+        return cls(replace(inputs, categories=model.inputs.categories), model.head, Source())
+
+    @classmethod
     def made_up(cls, dtype: str, n_features: int, n_classes: int) -> Self:
         names = tuple(f"x{index}" for index in range(n_features))
-        return cls(Inputs(dtype, names, named=False), ClassHead(tuple(range(n_classes)), 0.01), Source())
+        return cls(
+            Inputs(dtype, names, named=False), ClassHead(tuple(range(n_classes)), 0.01), Source()
+        )
 
     def pack(self) -> bytes:
         inputs, head, source = self.inputs, self.head, self.source

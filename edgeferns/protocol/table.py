@@ -6,7 +6,7 @@ docs/protocol.md gives each command's payload.
 import struct
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
-from typing import Self
+from typing import Any, Self
 
 VERSION = 1
 
@@ -79,7 +79,7 @@ CAUSES = {
     Status.BAD_LABEL: "the board's model has no such class",
     Status.NO_LEARNER: "the board's model cannot learn",
     Status.FULL: "the board has no room for more samples",
-    Status.STORAGE_FAILED: "the board could not write its storage; the model saved before is intact",
+    Status.STORAGE_FAILED: "the board could not write its storage; the earlier model is intact",
     Status.NOTHING_SAVED: "the board has no saved model",
     Status.NO_SENSOR: "the board's firmware has no sensor",
     Status.DAMAGED: "the model arrived damaged",
@@ -109,5 +109,8 @@ class Greeting:
 
     @classmethod
     def unpack(cls, reply: bytes) -> Self:
-        fields = (*_GREETING.unpack_from(reply), reply[_GREETING.size :].decode("ascii", "replace"))
+        fields: tuple[Any, ...] = (
+            *_GREETING.unpack_from(reply),
+            reply[_GREETING.size :].decode("ascii", "replace"),
+        )
         return cls(*fields)

@@ -56,6 +56,10 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):
             validate_data(self, X, reset=False, skip_check_array=True)
         return self.model_.scores(X, self.n_jobs)
 
+    def describe(self, X: Any, y: Any) -> Task:
+        """Check the data and work out its inputs, for training that happens elsewhere."""
+        return self._described(*self._labelled(X, y))
+
     def _task(self, X: Any, y: Any, sample_weight: Any) -> Task:
         """Check the training data, and set `classes_` and the attributes that describe X."""
         X, indices = self._labelled(X, y, n_classes=1)

@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 
 from edgeferns.train.extra.likelihood import Likelihood
 from edgeferns.train.extra.method import Method
-from edgeferns.train.extra.nodes import Sums, draw_nodes, midway_thresholds, uniform_thresholds, quantize, unquantize
+from edgeferns.train.extra.nodes import (
+    Sums,
+    draw_nodes,
+    midway_thresholds,
+    quantize,
+    uniform_thresholds,
+    unquantize,
+)
 from edgeferns.train.extra.search import search
 from edgeferns.train.extra.tally import Tally, empty_tally, filled_leaves
 

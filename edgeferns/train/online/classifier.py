@@ -1,5 +1,6 @@
 """`OnlineFernClassifier`: the host's twin of a board that learns."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -45,6 +46,7 @@ class OnlineFernClassifier(ModelClassifier):
     """
 
     n_jobs = -1
+    _early: tuple[Any, NDArray[Any]] | None  # the samples so far, while they are too few
 
     def __init__(
         self,
@@ -69,9 +71,8 @@ class OnlineFernClassifier(ModelClassifier):
         """Start afresh, and learn the samples `passes` times."""
         X, y = self._checked_pair(X, y, reset=True)
         self.start(X, y)
-        rows, rng = self.model_.inputs.convert(X), np.random.default_rng(self._seed)
-        for _ in range(self._setting("passes", 1, 10_000)):
-            order = rng.permutation(len(y))
+        rows = self.model_.inputs.convert(X)
+        for order in self.orders(len(y)):
             self._learn(rows[order], y[order])
         return self
 
@@ -100,9 +101,16 @@ class OnlineFernClassifier(ModelClassifier):
         self._start(X, classes)
         return self
 
+    def orders(self, n_rows: int) -> Iterator[NDArray[np.intp]]:
+        """After `start`: the order of the rows in each of `fit`'s passes."""
+        rng = np.random.default_rng(self._seed)
+        return (rng.permutation(n_rows) for _ in range(self._setting("passes", 1, 10_000)))
+
     def _start(self, X: Any, classes: Any) -> None:
         if self.base is not None:
-            require(isinstance(self.base, Model), "base takes a Model, such as an estimator's model_")
+            require(
+                isinstance(self.base, Model), "base takes a Model, such as an estimator's model_"
+            )
             self._adopt(adaptable(self.base, np.unique(classes).tolist(), self._bytes, self._seed))
             return
         self._set_classes(classes)

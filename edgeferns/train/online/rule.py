@@ -24,7 +24,10 @@ def learn(model: Model, X: NDArray[Any], y: NDArray[np.intp]) -> tuple[Model, ND
     assert model.learner is not None
     learner, group, frozen = model.learner, model.learner.group, model.frozen
     tables = group.tables.copy()
-    state = [part.astype(np.int64) for part in (learner.bias, learner.levels, learner.credits, learner.stream)]
+    state: list[Any] = [
+        part.astype(np.int64)
+        for part in (learner.bias, learner.levels, learner.credits, learner.stream)
+    ]
     before = np.empty(len(y), np.intp)
     for start in range(0, len(y), _CHUNK):
         rows = slice(start, start + _CHUNK)
@@ -40,7 +43,10 @@ def learn(model: Model, X: NDArray[Any], y: NDArray[np.intp]) -> tuple[Model, ND
 
 @kernel
 def _leaves(codes: Any, terms: Any, signs: Any, thresholds: Any) -> Any:
-    leaves, scratch = np.empty((len(terms), codes.shape[1]), np.uint8), np.empty(codes.shape[1], np.int16)
+    leaves, scratch = (
+        np.empty((len(terms), codes.shape[1]), np.uint8),
+        np.empty(codes.shape[1], np.int16),
+    )
     for fern in range(len(terms)):
         find_leaves(codes, 0, terms[fern], signs[fern], thresholds[fern], scratch, leaves[fern])
     return np.ascontiguousarray(leaves.T)

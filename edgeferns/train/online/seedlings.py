@@ -1,14 +1,16 @@
 """Untrained ExtraFerns, sized for a board that will train them on the samples that it can hold."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.errors import require
-from edgeferns.model import Model
+from edgeferns.model import Model, Source
 from edgeferns.model.learner import MAX_LEARNER_DEPTH
 from edgeferns.protocol import blob
+from edgeferns.train.base import seed_from
 from edgeferns.train.codes import one_channel_each
 from edgeferns.train.extra.fern import node_draws
 from edgeferns.train.extra.method import Method
@@ -25,48 +27,60 @@ _BYTES_A_CODE = 400  # of memory; each code takes a byte of every buffered row
 class Seedlings:
     model: Model
     starts: NDArray[np.int64]  # (ferns, depth): the thresholds that the search starts from
-    rows: int  # that the board can hold beside the model
+    rows: NDArray[np.intp]  # as many of the task's as the board can hold beside the model
 
 
 def sow(
-    examples: Task,
+    task: Task,
+    source: Source,
     memory: int,
     most_model_bytes: int,
-    n_rows: int,
-    seed: int,
+    random_state: Any,
     n_ferns: int | None = None,
     depth: int | None = None,
 ) -> Seedlings:
     """The nodes are those that `ExtraFernsClassifier` draws. Samples get up to half the memory."""
     require(depth is None or 1 <= depth <= MAX_LEARNER_DEPTH, "a board trains to a depth of 1 to 8")
-    encoder, most_codes = one_channel_each(examples, linear=True), max(memory // _BYTES_A_CODE, 8)
-    if encoder.n_codes(examples.inputs) > most_codes:
-        encoder = some_channels(encoder, examples, most_codes, seed)
-    n_codes, classes = encoder.n_codes(examples.inputs), len(examples.labels)
+    seed = seed_from(random_state)
+    encoder, most_codes = one_channel_each(task, linear=True), max(memory // _BYTES_A_CODE, 8)
+    if encoder.n_codes(task.inputs) > most_codes:
+        encoder = some_channels(encoder, task, most_codes, seed)
+    n_codes, classes = encoder.n_codes(task.inputs), len(task.labels)
 
     def make(count: int, depth: int) -> tuple[Model, NDArray[np.int64]]:
         method, draws = Method(depth), [node_draws(seed, number) for number in range(count)]
         choices = attributes(method, n_codes, np.random.default_rng(seed))
         terms, signs = zip(*(draw_nodes(method, choices, rng) for rng in draws), strict=True)
         starts = np.array([uniform_thresholds(method, rng) for rng in draws])
-        model = blank(examples, encoder, (np.array(terms), np.array(signs), starts))
+        model = blank(task, encoder, (np.array(terms), np.array(signs), starts))
         # A typical fern's mean score, in quarter bits, is worth about this much.
-        return replace(model, head=replace(model.head, scale=0.1 / count)), starts
+        return replace(model, source=source, head=replace(model.head, scale=0.1 / count)), starts
 
     def spare(model: Model, depth: int) -> int:
         packed = blob.pack(model)
-        return memory - len(packed) - blob.header_of(packed).working_bytes - (classes << depth + 1) - 3
+        return (
+            memory - len(packed) - blob.header_of(packed).working_bytes - (classes << depth + 1) - 3
+        )
 
     for deep in [depth] if depth else range(MAX_LEARNER_DEPTH, 0, -1):
         one, row_bytes = make(1, deep)[0], 2 + n_codes + deep
-        free, size = spare(one, deep), len(blob.pack(one, notes=False))
-        room = min(size + free - min(n_rows * row_bytes, free // 2), most_model_bytes)
+        free, size = spare(one, deep), len(blob.pack(one, notes=None))
+        room = min(size + free - min(len(task.y) * row_bytes, free // 2), most_model_bytes)
         count = ferns_within(room, one) if room >= size else 0
         if count >= (n_ferns or _ENOUGH_FERNS):
             break
     count = n_ferns or min(count, MOST_FERNS)
-    require(count, f"the board's {memory:,} bytes hold no fern of depth {deep} for {classes} classes")
+    require(
+        count, f"the board's {memory:,} bytes hold no fern of depth {deep} for {classes} classes"
+    )
     model, starts = make(count, deep)
     rows = min(spare(model, deep) // row_bytes, MOST_ROWS)
     require(rows >= classes, f"{count} ferns of depth {deep} leave the board no room for samples")
-    return Seedlings(model, starts, rows)
+    return Seedlings(model, starts, _drawn(task.y, rows, seed))
+
+
+def _drawn(y: NDArray[np.intp], count: int, seed: int) -> NDArray[np.intp]:
+    """Random rows, among which is one of every class."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    firsts = np.unique(y[order], return_index=True)[1]
+    return np.sort(np.append(order[firsts], np.delete(order, firsts))[:count])

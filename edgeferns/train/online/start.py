@@ -1,7 +1,6 @@
 """A learner that knows nothing yet. firmware/ferns_create.c draws the same nodes."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,7 +56,9 @@ def blank(examples: Task, encoder: Encoder, nodes: Nodes) -> Model:
     return Model(examples.inputs, encoder, learner.layer(()), head, learner=learner)
 
 
-def blank_learner(nodes: Nodes, bias: NDArray[Any], levels: NDArray[Any], shift: int = 0) -> Learner:
+def blank_learner(
+    nodes: Nodes, bias: NDArray[Any], levels: NDArray[Any], shift: int = 0
+) -> Learner:
     ferns, depth = nodes[2].shape
     group = Group(*nodes, np.full((ferns, 2**depth, len(bias)), ZERO), 8, shift)
     return Learner(group, bias, levels, np.zeros(len(bias), np.int16), np.zeros(3, np.uint8))
@@ -76,7 +77,7 @@ def ferns_within(memory: int, model: Model) -> int:
     assert model.learner is not None
     group = model.learner.group
     each = Shape.of(group, model).fern_bytes
-    fixed = len(blob.pack(model, notes=False)) - (group.n_ferns * each + 3) // 4 * 4
+    fixed = len(blob.pack(model, notes=None)) - (group.n_ferns * each + 3) // 4 * 4
     if (count := (memory - fixed) // 4 * 4 // each) < 1:
         raise EdgefernsError(
             f"{memory:,} bytes of memory are too few to learn in: one fern for "

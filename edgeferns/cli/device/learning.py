@@ -1,0 +1,156 @@
+"""edgeferns device learn and edgeferns device train"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from edgeferns.cli import options
+from edgeferns.cli.device.connection import Output, Save, keep
+from edgeferns.cli.device.models import ModelAndData, model_and_data
+from edgeferns.cli.options import check_output, read_matching, read_training_data
+from edgeferns.cli.output import note, show
+from edgeferns.errors import EdgefernsError
+
+if TYPE_CHECKING:
+    from edgeferns.device import Device
+    from edgeferns.model import Source
+    from edgeferns.train.online import OnlineFernClassifier
+
+Fresh = Annotated[
+    bool, typer.Option("--fresh", help="Start from nothing, whatever the board holds.")
+]
+Memory = Annotated[
+    str | None,
+    typer.Option(metavar="SIZE", help="For the model. [default: what the board has and can save]"),
+]
+
+
+def learn(
+    context: typer.Context,
+    files: ModelAndData,
+    output: Output = None,
+    passes: Annotated[int, typer.Option(min=1, max=10_000)] = 1,
+    in_order: Annotated[bool, typer.Option("--in-order", help="Do not shuffle.")] = False,
+    fresh: Fresh = False,
+    memory: Memory = None,
+    save: Save = True,
+    target: options.Target = None,
+    keep_columns: options.Keep = None,
+    drop: options.Drop = None,
+    categorical: options.Categorical = None,
+    input_type: options.InputType = None,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Teach the board row by row. It goes on from MODEL, or from its own model, or from nothing."""
+    import numpy as np
+
+    import edgeferns
+    from edgeferns.model import Source
+
+    path, data = model_and_data(files)
+    if fresh and path:
+        raise typer.BadParameter("--fresh takes no MODEL")
+    check_output(output, data)
+    base = edgeferns.load(path) if path else None
+    with context.obj.open() as device:
+        if not (base or fresh) and device.info().size:
+            base = device.pull()
+            note("going on from the board's model; --fresh would start from nothing")
+        if base:
+            dataset = read_matching(base, data, header, decimal, training=True, target=target)
+        else:
+            dataset = read_training_data(
+                data, target, keep_columns, drop, categorical, header, decimal
+            )
+        twin = edgeferns.OnlineFernClassifier(
+            base=base,
+            passes=passes,
+            input_type=input_type,
+            categorical_features=None if base else dataset.categorical or None,
+            random_state=seed,
+        )
+        X, y = dataset.X, np.asarray(dataset.y)
+        start(device, twin, X, y, memory, Source(dataset.columns, dataset.target))
+        for number, order in enumerate(twin.orders(len(y)), 1):
+            rows = np.arange(len(y)) if in_order else order
+            right = np.mean(device.learn(getattr(X, "iloc", X)[rows], y[rows]) == y[rows])
+            show(
+                f"pass {number}", f"{right:.1%} of {len(y):,} rows were right before being learned"
+            )
+        keep(device, save, output)
+
+
+def start(
+    device: "Device",
+    twin: "OnlineFernClassifier",
+    X: Any,
+    classes: Any,
+    memory: str | None,
+    source: "Source",
+) -> None:
+    """Load a learner that the board has room for and, unless `memory` says otherwise, can save."""
+    from edgeferns.protocol import blob
+
+    def learner(size: str | int) -> Any:
+        model = twin.set_params(memory=size).start(X, classes).model_
+        return model if twin.base else replace(model, source=source)
+
+    board = device.info()
+    try:
+        model = learner(memory or board.model_bytes)
+    except EdgefernsError:
+        if memory or not twin.base:
+            raise
+        model = learner(board.memory_bytes)  # a large trained model may leave no other room
+    if memory is None:
+        header = blob.header_of(blob.pack(model))
+        room = min(board.memory_bytes - header.working_bytes, board.storage_bytes or 2**32)
+        if header.size > room:
+            model = learner(room - min(header.notes + 3, room // 3))
+    device.load(model)
+    show("learner", model)
+
+
+def train(
+    context: typer.Context,
+    data: options.DataFile,
+    output: Output = None,
+    ferns: Annotated[int | None, typer.Option(min=1, max=1000, help="[default: what fits]")] = None,
+    depth: Annotated[int | None, typer.Option(min=1, max=8, help="[default: what fits]")] = None,
+    save: Save = True,
+    target: options.Target = None,
+    keep_columns: options.Keep = None,
+    drop: options.Drop = None,
+    categorical: options.Categorical = None,
+    input_type: options.InputType = None,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Have the board run ExtraFerns on as many rows as it can hold, in place of its model."""
+    from edgeferns import ExtraFernsClassifier
+    from edgeferns.model import Source
+    from edgeferns.train.online.seedlings import sow
+
+    check_output(output, data)
+    dataset = read_training_data(data, target, keep_columns, drop, categorical, header, decimal)
+    settings = {"input_type": input_type, "categorical_features": dataset.categorical or None}
+    task = ExtraFernsClassifier(**settings).describe(dataset.X, dataset.y)  # type: ignore[arg-type]
+    with context.obj.open() as device:
+        board, source = device.info(), Source(dataset.columns, dataset.target)
+        room = min(board.model_bytes, board.storage_bytes * 3 // 4 or 2**32)
+        seedlings = sow(task, source, board.memory_bytes, room, seed, ferns, depth)
+        if len(seedlings.rows) < len(task.y):
+            note(
+                f"{board.name} has room for {len(seedlings.rows):,} rows, which are drawn at random"
+            )
+        device.load(seedlings.model)
+        X, y = getattr(dataset.X, "iloc", dataset.X), dataset.y
+        assert y is not None
+        device.buffer(X[seedlings.rows], y[seedlings.rows])
+        device.train(seedlings.starts)
+        show("trained", f"{seedlings.model}, on {len(seedlings.rows):,} rows")
+        keep(device, save, output)

@@ -1,0 +1,100 @@
+"""edgeferns device info, load, predict and pull"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgeferns.cli.device.connection import Names, Save, keep
+from edgeferns.cli.options import Decimal, Header, ModelFile, check_output, read_matching
+from edgeferns.cli.output import few, printable, show
+
+ModelAndData = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="[MODEL] DATA", help="A table or .npz file; before it, a model to load first."
+    ),
+]
+
+
+def model_and_data(files: list[Path]) -> tuple[Path | None, Path]:
+    if len(files) > 2:
+        raise typer.BadParameter("give DATA, or MODEL and DATA")
+    return (files[0] if len(files) == 2 else None), files[-1]
+
+
+def info(
+    context: typer.Context,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the greeting as JSON.")] = False,
+) -> None:
+    """Print what the board is, and what it holds."""
+    from edgeferns.model.inputs import INPUT_TYPES
+
+    with context.obj.open() as device:
+        board = device.info()
+        notes = device.notes() if board.size else None
+    if as_json:
+        typer.echo(json.dumps(asdict(board)))
+        return
+    show("board", f"{board.name}, protocol {board.version}")
+    show("memory", f"{board.memory_bytes:,} bytes, of which a learner takes {board.model_bytes:,}")
+    show("can save", f"{board.storage_bytes:,} bytes")
+    if board.sensor_features:
+        show("sensor", f"{board.sensor_features} {INPUT_TYPES[board.sensor_input]} features")
+    show(
+        "model", f"{board.size:,} bytes, {'' if board.saved else 'not '}saved" if notes else "none"
+    )
+    if notes:
+        show("features", f"{notes.inputs.dtype}: {few(notes.inputs.names)}")
+        show("classes", few(notes.head.labels))
+        show("schema", f"{board.schema:08x}")
+
+
+def load(context: typer.Context, model: ModelFile, save: Save = True) -> None:
+    """Put a model on the board, in place of the one that it has."""
+    import edgeferns
+
+    loaded = edgeferns.load(model)
+    with context.obj.open() as device:
+        device.load(loaded)
+        show("loaded", loaded)
+        keep(device, save)
+
+
+def predict(
+    context: typer.Context,
+    files: ModelAndData,
+    names: Names = None,
+    header: Header = None,
+    decimal: Decimal = None,
+) -> None:
+    """Print the label that the board gives each row. A MODEL is loaded, but not saved."""
+    import edgeferns
+
+    path, data = model_and_data(files)
+    model = edgeferns.load(path) if path else None
+    dataset = read_matching(model, data, header, decimal) if model else None
+    with context.obj.open() as device:
+        if model:
+            device.load(model)
+        elif names:
+            device.use_names_of(edgeferns.load(names))
+        labels = device.predict((dataset or read_matching(device.notes(), data, header, decimal)).X)
+    typer.echo("\n".join(map(printable, labels.tolist())))
+
+
+def pull(
+    context: typer.Context,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The .ferns file to write.")],
+    names: Names = None,
+) -> None:
+    """Read the board's model, with all that it has learned, into a file."""
+    import edgeferns
+
+    check_output(output)
+    with context.obj.open() as device:
+        if names:
+            device.use_names_of(edgeferns.load(names))
+        keep(device, save=False, output=output)
