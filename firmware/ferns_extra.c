@@ -191,9 +191,10 @@ ferns_status_t ferns_train(const ferns_model_t *model, const ferns_training_t *t
     at.indices = group.indices;
     at.words = group.words;
     while (fern--) {
-        for (level = 0; level < group.depth; level++) ferns_next_node(&group, &at, training->rows + 1, level, &limit);
+        ferns_leaf(&group, &at, training->rows + 1);
         ferns_pass_table(&group, &at);
     }
+    group.terms = group.raw_size = 0; /* as they are; the compiler may now know it */
     held = group.differences | group.sums;
     for (level = 0; level < group.depth; level++, at = node) {
         uint8_t *const values = tally.values + level * rows;

@@ -39,6 +39,11 @@ typedef struct {
     unsigned place; /* within a lane */
 } ferns_cursor_t;
 
+#if defined(FERNS_FROM_BLOB)
+/* All of a fern's "not greater" answers, the first in the highest bit. */
+uint32_t ferns_leaf(const ferns_group_t *group, ferns_cursor_t *at, const uint8_t *codes);
+#endif
+
 /* How many of a fern's answers choose the table row; the others choose the place in a lane. */
 FERNS_INLINE unsigned ferns_row_levels(const ferns_group_t *group)
 {
@@ -132,10 +137,17 @@ FERNS_INLINE void ferns_add_fern(const ferns_group_t *group, ferns_cursor_t *at,
     const uint32_t mask = (ones << (1u << group->log_bits)) - ones;
     unsigned shift;
 
+#if defined(FERNS_FROM_BLOB)
+    shift = group->depth - ferns_row_levels(group);
+    at->place = (unsigned)ferns_leaf(group, at, (const uint8_t *)input);
+    at->row = at->place >> shift;
+    at->place -= at->row << shift;
+#else
     at->row = at->place = 0;
 #define FERNS_ASK(level) ferns_ask(group, at, input, level)
     FERNS_REPEAT(group->depth, FERNS_ASK);
     if (group->raw_size) at->bytes += (group->depth + 7) / 8;
+#endif
     shift = at->place << group->log_bits;
 
     if (tail) {

@@ -29,20 +29,15 @@ static unsigned count_step(int entry)
 static void update(const ferns_group_t *group, const uint8_t *codes, unsigned label, int rival,
                    uint8_t dither)
 {
-    unsigned fern, level;
+    unsigned fern;
     ferns_cursor_t at;
     at.bytes = group->bytes;
     at.indices = group->indices;
     at.words = group->words;
     for (fern = (unsigned)group->ferns; fern; fern--) {
-        unsigned leaf = 0, raised;
-        uint8_t *entry;
-        for (level = 0; level < group->depth; level++) {
-            uint32_t limit;
-            const uint32_t value = ferns_next_node(group, &at, codes, level, &limit);
-            leaf = ferns_push(leaf, 0, limit, value);
-        }
-        entry = ferns_entry(group, &at, leaf, label);
+        const unsigned leaf = (unsigned)ferns_leaf(group, &at, codes);
+        uint8_t *entry = ferns_entry(group, &at, leaf, label);
+        unsigned raised;
         dither = (uint8_t)(dither + 97);
         raised = *entry + (rival < 0 ? (count_step(*entry - FERNS_ZERO) + dither) >> 8 : 1);
         *entry = (uint8_t)(raised > 255 ? 255 : raised);

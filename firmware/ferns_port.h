@@ -20,7 +20,7 @@
 /* Inlining lets a model's constant shape fold away every test of it. An opaque value must be
  * computed right there, which keeps the compiler from running out of registers by working ahead,
  * and from turning a short loop into a library call. */
-#if defined(__GNUC__) && !defined(FERNS_FROM_BLOB)
+#if defined(__GNUC__)
 #define FERNS_INLINE static inline __attribute__((always_inline, unused))
 #define FERNS_FUNCTION static __attribute__((noinline, unused))
 #define FERNS_OPAQUE(variable) __asm__ volatile("" : "+r"(variable))

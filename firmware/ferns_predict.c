@@ -46,6 +46,40 @@ void ferns_view_learner(ferns_group_t *group, const ferns_model_t *model)
     ferns_view(group, stored, model->n_codes);
 }
 
+/* A copy of the loop for each way of storing nodes, in which the kernel's tests of it fold away. */
+FERNS_INLINE uint32_t leaf_of(const ferns_group_t *group, ferns_cursor_t *at, const uint8_t *codes,
+                              uint8_t wide, uint8_t terms)
+{
+    ferns_group_t node;
+    ferns_cursor_t next;
+    uint32_t leaf = 0, limit;
+    unsigned levels = group->depth;
+    node.raw_size = node.raw_kind = 0;
+    node.wide = wide;
+    node.terms = terms;
+    node.differences = group->differences;
+    node.sums = group->sums;
+    next.bytes = at->bytes;
+    next.indices = at->indices;
+    next.words = NULL;
+    do {
+        const uint32_t value = ferns_next_node(&node, &next, codes, 0, &limit);
+        leaf = sizeof(unsigned) < 4 ? 2 * leaf + (limit >= value) : ferns_push((unsigned)leaf, 0, limit, value);
+        node.differences >>= 1;
+        node.sums >>= 1;
+    } while (--levels);
+    at->bytes = next.bytes;
+    if (wide) at->indices = next.indices;
+    return leaf;
+}
+
+uint32_t ferns_leaf(const ferns_group_t *group, ferns_cursor_t *at, const uint8_t *codes)
+{
+    if (!group->wide) return leaf_of(group, at, codes, 0, 0);
+    if (!group->terms) return leaf_of(group, at, codes, 1, 0);
+    return leaf_of(group, at, codes, 1, group->terms);
+}
+
 uint32_t ferns_sample_bytes(unsigned input, uint16_t features)
 {
     return (uint32_t)features << input / 2;

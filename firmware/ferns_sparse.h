@@ -25,13 +25,18 @@ FERNS_INLINE void ferns_add_sparse(const ferns_group_t *group, const void *input
     at.words = group->words;
     for (fern = group->ferns; fern; fern--) {
         const uint32_t rows = FERNS_READ32(at.words++);
-        uint32_t leaf = 0, row = 0, span, limit;
+        uint32_t leaf = 0, row = 0, span;
         unsigned i;
         int listed;
+#if defined(FERNS_FROM_BLOB)
+        leaf = ~ferns_leaf(group, &at, (const uint8_t *)input) & ((UINT32_C(1) << group->depth) - 1);
+#else
         for (i = 0; i < group->depth; i = ferns_next(i)) {
+            uint32_t limit;
             const uint32_t value = ferns_next_node(group, &at, input, i, &limit);
             leaf += leaf + (value > limit);
         }
+#endif
         for (span = rows; span > 1; span -= span / 2) {
             if (ferns_field(at.words, row + span / 2, log_leaf) <= leaf) row += span / 2;
         }

@@ -56,3 +56,23 @@ def run(tmp_path):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def native_program(tool, tmp_path_factory):
+    """The firmware built for this computer: its command, and its folder."""
+    from edgeferns.device.boards import find_board
+    from edgeferns.device.emulator import prepare
+
+    tool("cc")
+    return prepare(find_board("native"), tmp_path_factory.mktemp("native"))
+
+
+@pytest.fixture(scope="session")
+def native(native_program):
+    """A device that all tests share, so each loads its own model."""
+    from edgeferns.device import Device
+    from edgeferns.device.emulator import serial_port_of
+
+    with serial_port_of(*native_program) as port, Device(port, deadline=30) as device:
+        yield device

@@ -8,7 +8,8 @@ import pytest
 from sklearn.datasets import load_wine
 
 from benchmarks import __main__ as command
-from benchmarks import datasets
+from benchmarks import boards, datasets, extra_ferns
+from edgeferns import OnlineFernClassifier
 
 
 def test_every_tool_is_measured_and_drawn(tool, tmp_path, monkeypatch, capsys):
@@ -35,3 +36,22 @@ def test_openml_sets_are_split_and_typed(name, top, dtype, rows, monkeypatch, rn
     monkeypatch.setattr(datasets, "fetch_openml", lambda **_: (X, y))
     (data,) = datasets.from_openml([name])
     assert (data.X_train.dtype, len(data.y_train), set(data.y_test)) == (dtype, rows, {0, 1})
+
+
+def test_learning_a_sample_takes_at_most_twice_a_prediction(tool):
+    tool("arm-none-eabi-gcc")
+    X, y = load_wine(return_X_y=True)
+    for labels in (y, y % 2):
+        model = OnlineFernClassifier("3k", random_state=0).start(X, labels).model_
+        predict, learn = boards.instructions_for(model, X[::25], labels[::25])
+        assert predict < learn <= 2 * predict
+
+
+def test_the_extra_ferns_study_prints_its_tables(tmp_path, monkeypatch, capsys):
+    X, y = load_wine(return_X_y=True)
+    np.savez(tmp_path / "wine.npz", X_train=X[::2], y_train=y[::2], X_test=X[1::2], y_test=y[1::2])
+    parts = [part for part in extra_ferns.PARTS if part != "speed"]
+    options = ["--data", "wine", "--ferns", "10", "--trees", "3", "--jobs", "1", "--parts", *parts]
+    monkeypatch.setattr(sys, "argv", ["extra_ferns", str(tmp_path), *options])
+    extra_ferns.main()
+    assert capsys.readouterr().out.count("| wine |") == 20

@@ -5,7 +5,7 @@ import struct
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 import serial
 
@@ -33,19 +33,61 @@ class DeviceError(EdgefernsError):
         return cls(f"lost {port.name}; was it unplugged? ({error})")
 
 
+class _Window:
+    """The requests that are on their way.
+
+    The board answers each frame, be it with a refusal, and runs requests only in their order. So
+    after a loss, wait for the answers that are still due, and then send the missing ones again.
+    """
+
+    def __init__(self) -> None:
+        self.sent: dict[int, tuple[bytes, float]] = {}  # by sequence number, oldest first
+        self.broken, self.silences = False, 0
+        self._replies: dict[int, Frame] = {}
+        self._due = 0
+
+    def add(self, request: Frame) -> bytes:
+        self.sent[request.sequence] = frames.encode(request), time.monotonic()
+        self._due += 1
+        return self.sent[request.sequence][0]
+
+    def take(self, reply: Frame | None, silent: bool) -> list[tuple[Frame, float]]:
+        """Note what came. Returns the replies whose turn it now is, with their round trips."""
+        if reply and reply.kind >= Status.OK and reply.kind != Status.RESEND:
+            if reply.sequence not in self.sent:
+                return []  # a second answer to a request that was sent twice
+            self._replies[reply.sequence] = reply
+        self._due = 0 if silent else self._due - 1
+        ready = list(takewhile(self._replies.__contains__, self.sent))
+        now = time.monotonic()
+        replies = [(self._replies.pop(number), now - self.sent.pop(number)[1]) for number in ready]
+        self.broken = bool(self.sent) and (self.broken or not ready)
+        self.silences = 0 if ready else self.silences + silent
+        return replies
+
+    def repair(self) -> bytes:
+        """What to send again, if the time for that has come."""
+        if not self.broken or self._due > 0:
+            return b""
+        missing = {n: line for n, (line, _) in self.sent.items() if n not in self._replies}
+        self.sent |= {number: (line, time.monotonic()) for number, line in missing.items()}
+        self.broken, self._due = False, len(missing)
+        return b"".join(missing.values())
+
+
 class Link:
     """Keeps a window of requests on their way, so that the line is busy while the board works."""
 
     def __init__(self, port: serial.SerialBase, deadline: float) -> None:
         self.port, self._deadline = port, deadline
         self._sequence = random.randrange(256)  # unlike that of a program that ran before
-        self._window, self._round_trip = 1, 0.05
+        self._width, self._round_trip = 1, 0.05
         self._chunks, self._partial = deque[bytes](), b""
         self._heard = self._understood = False
 
     def greet(self) -> Greeting:
         """Start a session, which ends whatever the last one left half done."""
-        self._window = 1
+        self._width = 1
         reply = self.ask(Command.HELLO)
         if reply[:1] != bytes([VERSION]):
             raise DeviceError(
@@ -55,7 +97,7 @@ class Link:
             greeting = Greeting.unpack(reply)
         except struct.error:
             raise DeviceError("the board's greeting is too short") from None
-        self._window = greeting.window
+        self._width = greeting.window
         return greeting
 
     def ask(self, command: Command, payload: bytes = b"", work: float = 0) -> bytes:
@@ -70,50 +112,33 @@ class Link:
             raise DeviceError.lost(self.port, error) from None
 
     def _exchange(self, requests: Iterator[Request], patience: float) -> Iterator[bytes]:
-        sent: dict[int, tuple[bytes, float]] = {}  # by sequence number, oldest first
-        replies: dict[int, Frame] = {}
-        awaited, troubled, retries = 0, False, 0  # each frame gets one reply, be it a refusal
-        progressed = time.monotonic()
+        window, progressed = _Window(), time.monotonic()
         self._heard = self._understood = False
         while True:
-            if not troubled:
-                for command, payload in islice(requests, self._window - len(sent)):
-                    self._sequence = (self._sequence + 1) % 256
-                    line = frames.encode(Frame(self._sequence, command, payload))
-                    self.port.write(line)
-                    sent[self._sequence], awaited = (line, time.monotonic()), awaited + 1
-            if not sent:
+            for command, payload in islice(
+                requests, 0 if window.broken else self._width - len(window.sent)
+            ):
+                self._sequence = (self._sequence + 1) % 256
+                self.port.write(window.add(Frame(self._sequence, command, payload)))
+            if not window.sent:
                 return
             if time.monotonic() - progressed > patience:
                 raise self._given_up(patience)
 
-            chunk = self._next_chunk(
-                max(3 * self._round_trip, min(_SHORTEST_WAIT * 1.5**retries, _LONGEST_WAIT))
-            )
+            wait = min(_SHORTEST_WAIT * 1.5 ** min(window.silences, 9), _LONGEST_WAIT)
+            chunk = self._next_chunk(max(wait, 3 * self._round_trip))
             reply = frames.decode(chunk) if chunk else None
             self._understood |= reply is not None and reply.kind >= Status.OK
-            if reply and reply.kind >= Status.OK and reply.kind != Status.RESEND:
-                if reply.sequence not in sent:
-                    continue  # a second answer to a request that was sent twice
-                replies[reply.sequence] = reply
-            awaited = awaited - 1 if chunk else 0
-            troubled |= next(iter(sent)) not in replies
-            while (oldest := next(iter(sent), None)) in replies:
-                progressed, reply = time.monotonic(), replies.pop(oldest)
-                taken = progressed - sent.pop(reply.sequence)[1]
-                if patience == self._deadline and not troubled:
-                    self._round_trip += (min(taken, _LONGEST_WAIT) - self._round_trip) / 4
-                retries = 0
-                if reply.kind != Status.OK:
-                    cause = CAUSES.get(reply.kind, f"the board answered {reply.kind:#x}")  # type: ignore[call-overload]
-                    raise DeviceError(cause, reply.kind)
-                yield reply.payload
+            for answer, seconds in window.take(reply, silent=not chunk):
+                if patience == self._deadline:  # else the board's work is in it
+                    self._round_trip += (min(seconds, _LONGEST_WAIT) - self._round_trip) / 4
+                if answer.kind != Status.OK:
+                    cause = CAUSES.get(answer.kind, f"the board answered {answer.kind:#x}")
+                    raise DeviceError(cause, answer.kind)
+                yield answer.payload
                 progressed = time.monotonic()
-            if troubled and awaited <= 0:
-                missing = [number for number in sent if number not in replies]
-                self.port.write(b"".join(sent[number][0] for number in missing))
-                sent |= {number: (sent[number][0], time.monotonic()) for number in missing}
-                awaited, troubled, retries = len(missing), False, retries + (not chunk)
+            if again := window.repair():
+                self.port.write(again)
 
     def _next_chunk(self, wait: float) -> bytes | None:
         """What stands between the next two zeros, or None if it has not come in time."""

@@ -69,7 +69,7 @@ class Status(IntEnum):
 
 ENUMERATIONS = (Command, Job, Space, Ability, Status)
 
-CAUSES = {
+CAUSES: dict[int, str] = {
     Status.NO_SESSION: "the board was reset; it has the model that it last saved",
     Status.BAD_COMMAND: "the board does not take this command",
     Status.TOO_LARGE: "the model is too large for the board",

@@ -1,0 +1,107 @@
+"""firmware/, called directly from C: under the sanitizers, and through ctypes."""
+
+import ctypes
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from models import make_model
+
+from edgeferns import OnlineFernClassifier
+from edgeferns.emit.protocol import rendered
+from edgeferns.measure.tools import WARNINGS
+from edgeferns.protocol import blob
+from edgeferns.train.base import seed_from
+
+ROOT = Path(__file__).parent.parent
+SOURCES = ("-I", ROOT / "firmware", *sorted(ROOT.glob("firmware/*.c")))
+SANITIZED = ("-std=c99", "-O1", *WARNINGS, "-fsanitize=address,undefined", "-fno-sanitize-recover")
+
+
+def test_the_checked_in_constants_are_those_of_the_table():
+    for place, text in rendered().items():
+        assert (ROOT / place).read_text() == text
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "avr-gcc -mmcu=atmega328p"])
+def test_it_is_clean_c99_with_no_static_state_and_no_library(compiler, tool, run):
+    name, *flags = compiler.split()
+    strict = ("-std=c99", "-pedantic", "-Os", *WARNINGS, "-Wshadow", "-fno-stack-protector")
+    run(tool(name), *flags, *strict, "-ffreestanding", "-c", *SOURCES)
+    objects = [path.with_suffix(".o").name for path in SOURCES[2:]]
+    symbols = re.findall(r" ([BbCDdU]) (\S+)", run("avr-nm" if flags else "nm", *objects))
+    allowed = re.compile(r"ferns_|mem(cpy|set)$|__(?!.*[sd]f)")  # but no floating point
+    assert [symbol for symbol in symbols if symbol[0] != "U" or not allowed.match(symbol[1])] == []
+
+
+def test_a_power_cut_at_any_byte_leaves_the_old_blob_or_the_new(tool, run):
+    run(tool("gcc"), *SANITIZED, *SOURCES, ROOT / "tests/firmware/power_cuts.c", "-o", "cuts")
+    assert int(run("./cuts").split()[0]) > 5000
+
+
+def test_fuzzed_blobs_and_frames(tool, run, tmp_path, rng):
+    few = {"ferns": 3, "levels": (0, 1, 2)}
+    models = [
+        make_model(1, "float32", channels=(2, 1, 1), groups=[few]),
+        make_model(2, classes=14, groups=[few | {"bits": 1}, few | {"terms": 2, "bits": 16}]),
+        make_model(3, features=300, classes=2, groups=[few | {"listed": 4}]),
+        make_model(4, groups=[{"ferns": 2, "levels": [0] * 18, "listed": 3}]),
+    ]
+    X, y = rng.integers(0, 256, (40, 12), np.uint8), np.arange(40) % 5
+    models.append(OnlineFernClassifier(300, random_state=0).fit(X, y).model_)
+    models.append(OnlineFernClassifier(500, base=models[0], random_state=0).fit(X, y).model_)
+    for index, model in enumerate(models):
+        (tmp_path / f"{index}.blob").write_bytes(blob.pack(model, notes=None))
+    run(tool("clang"), *SANITIZED, *SOURCES, ROOT / "tests/firmware/fuzz.c", "-o", "fuzz")
+    opened, answered = map(int, run("./fuzz", *sorted(tmp_path.glob("*.blob"))).split())
+    assert (10_000 < opened < 60_000, answered > 10_000) == (True, True)
+
+
+def test_the_example_learns_with_no_host(tool, run):
+    run(tool("gcc"), *SANITIZED, *SOURCES, ROOT / "examples/learn_on_board.c", "-o", "learn")
+    assert int(run("./learn").split()[0]) >= 90
+
+
+@pytest.fixture(scope="module")
+def firmware(tool, tmp_path_factory):
+    path = tmp_path_factory.mktemp("firmware") / "ferns.so"
+    subprocess.run([tool("gcc"), "-O1", "-shared", "-fPIC", *SOURCES, "-o", path], check=True)
+    return ctypes.CDLL(path)
+
+
+def address(array):
+    return ctypes.c_void_p(array.ctypes.data)
+
+
+@pytest.mark.parametrize(
+    ("features", "classes", "memory"),
+    [(1, 2, 200), (2, 3, 999), (16, 26, 12_288), (300, 5, 12_288), (9, 2, 200_000)],
+)
+def test_a_learner_created_on_the_board_is_the_twins(features, classes, memory, firmware, rng):
+    ranges = np.sort(rng.integers(0, 256, (2, features), np.uint8), axis=0)
+    ranges[1, 2::5] = ranges[0, 2::5]
+    room, size = np.zeros(memory, np.uint8), ctypes.c_size_t(memory)
+    low, high = map(address, ranges)
+    size = firmware.ferns_create(address(room), size, features, classes, low, high, seed_from(7))
+    twin = OnlineFernClassifier(memory, random_state=7).start(ranges, range(classes)).model_
+    created = blob.unpack(room[:size].tobytes())
+    assert blob.pack(created, notes=None) == blob.pack(twin, notes=None)
+
+
+def test_a_blob_in_flash_learns_in_a_small_room_of_ram(firmware, rng):
+    X, y = rng.integers(0, 256, (300, 12), np.uint8), rng.integers(0, 5, 300)
+    twin = OnlineFernClassifier(3000, base=make_model(groups=[{"ferns": 60}])).start(X, y)
+    packed = blob.pack(twin.model_)
+    flash, ram = np.frombuffer(packed, np.uint8).copy(), np.zeros(2000, np.uint8)
+    model, scratch, size = np.zeros(16, np.uint64), np.zeros(48, np.uint8), ctypes.c_size_t
+    opening = (address(model), address(flash), size(len(flash)), address(scratch))
+    assert firmware.ferns_open(*opening, size(47)) == 0x84
+    assert firmware.ferns_open(*opening, size(48)) == 0x80
+    assert firmware.ferns_learn(address(model), address(X), 0) == -1
+    assert firmware.ferns_allow_learning(address(model), address(ram), size(100)) == 0x84
+    assert firmware.ferns_allow_learning(address(model), address(ram), size(len(ram))) == 0x80
+    before = [firmware.ferns_learn(address(model), address(X[i]), int(y[i])) for i in range(300)]
+    assert before == twin.partial_fit(X, y).predictions_.tolist()
+    assert flash.tobytes() == packed
