@@ -92,7 +92,7 @@ class Speller:
     def _cut(self, cut: Cut) -> Spelling:
         name, field = self.features[cut.column].name, self.features[cut.column].field
         tests = [_at_least(name, field, cut.least), *[_is_missing(name, field)] * cut.or_missing]
-        return Spelling(" || ".join(tests), f"from {cut.least * 2.0**field.shift:.9g} on")
+        return Spelling(" || ".join(tests), f"from {cut.least * 2.0**field.shift:.10g} on")
 
     def _member(self, member: Member, table: str) -> Spelling:
         name, field = self.features[member.column].name, self.features[member.column].field
