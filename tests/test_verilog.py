@@ -117,16 +117,18 @@ def test_the_handshake_is_proved(bus_width, registered, tmp_path):
         ("pipeline", "if (s_axis_tready) begin", "begin"),
         ("argmax", "else if (enable) delay", "else delay"),
         ("gather", "(whole || s_axis_tlast);", "whole;"),
+        ("scatter", "moving && loads;", "moving;"),
         ("skid", "if (s_axis_tready) spare", "spare"),
     ],
 )
 def test_the_proof_fails_on_a_broken_handshake(module, right, wrong, tmp_path):
-    design = write(tiny_model(), tmp_path, 8, REGISTER_READY=int(module == "skid"))
+    bus_width = 8 if module in ("gather", "scatter") else None
+    design = write(tiny_model(), tmp_path, bus_width, REGISTER_READY=int(module == "skid"))
     source = tmp_path / f"core_{module}.v"
     assert right in source.read_text()
     source.write_text(source.read_text().replace(right, wrong))
     with pytest.raises(EdgefernsError, match="proof did fail"):
-        prove(design, steps=12)
+        prove(design, steps=10)
 
 
 def test_verify_compares_every_score(monkeypatch):

@@ -55,7 +55,7 @@ class Ports:
     @property
     def latency(self) -> int:
         """Clocks from a sample's last beat to its answer's first."""
-        return self.circuit.latency + (self.input_beats > 1)
+        return self.circuit.latency + (self.input_beats > 1) + (self.output_beats > 1)
 
     def vectors(self, samples: NDArray[Any]) -> list[tuple[bytes, bytes]]:
         """For each converted sample, the bytes that go in and the bytes that must come out."""

@@ -15,6 +15,7 @@ from edgeferns.model.model import Model
 
 MAX_LUTS = 1_000_000
 _MARGIN = 1.01
+_HANDSHAKE, _BUS_CONTROL = 8, 24
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,6 @@ class Family:
     adder: Callable[[int, int], float]  # by the bits that both operands have, and those of the sum
     cut: Callable[[int], float]  # comparing so many bits with a constant
     compare: Callable[[int], float]  # two numbers of so many bits
-    choice: float  # each bit that a multiplexer chooses from
 
 
 def _lut4_function(inputs: int) -> float:
@@ -42,7 +42,6 @@ FAMILIES = {
         lambda both, bits: both if bits > 2 else bits,
         lambda bits: 1 if bits <= 6 else 2.5 if bits <= 10 else 3.3 if bits <= 12 else 0.4 * bits,
         lambda bits: 2 * math.ceil(bits / 3),
-        0.5,
     ),
     "ecp5": Family(
         4,
@@ -51,7 +50,6 @@ FAMILIES = {
         lambda both, bits: bits + bits % 2,
         lambda bits: 1 if bits <= 4 else bits + bits % 2,
         lambda bits: bits + bits % 2 + bits,
-        1,
     ),
     "ice40": Family(
         4,
@@ -60,7 +58,6 @@ FAMILIES = {
         lambda both, bits: bits,
         lambda bits: 2 if bits <= 4 else bits,
         lambda bits: bits + 1,
-        1,
     ),
     "gowin": Family(
         4,
@@ -69,7 +66,6 @@ FAMILIES = {
         lambda both, bits: bits + 1,
         lambda bits: bits,
         lambda bits: bits + 2,
-        1,
     ),
 }
 
@@ -111,8 +107,8 @@ def luts_by_part(circuit: Circuit, family: Family) -> dict[str, float]:
         "sums": columns * (sums + max(start - 2, 0) * family.function(_counted(circuit))),
         "argmax": (classes - 1) * (family.compare(bits) + bits + 1)
         + columns * family.adder(score_bits, score_bits) * bool(circuit.base),
-        "handshake": 8,
-        "bus": 24 + family.choice * (classes * score_bits + 8 * circuit.class_bytes),
+        "handshake": _HANDSHAKE,
+        "bus": _BUS_CONTROL + classes * score_bits + 8 * circuit.class_bytes,
     }
 
 
