@@ -49,12 +49,22 @@ def test_converting_floats_changes_no_score(seed):
 )
 def test_a_float_field_is_no_finer_or_wider_than_its_borders_need(missing, field):
     below = [float(np.nextafter(np.float32(x), 0, dtype=np.float32)) for x in (1.5, 2.5, 3)]
+    assert InputFormat.of(with_borders(below, missing)).fields == (field, Field(0))
+
+
+def test_a_far_border_does_not_flatten_the_near_ones():
+    model = with_borders(np.float32([0.001, 0.002, 1e9]).tolist(), 0)
+    form, X = InputFormat.of(model), [[x, 0] for x in (0.0009, 0.0011, 0.0021, 2e9)]
+    assert model.scores(form.values(form.integers(X)))[:, 1].tolist() == [0, 1, 3, 7]
+
+
+def with_borders(borders, missing):
+    """One fern that asks about each of three borders, and scores its leaf's number."""
     ones = np.ones((1, 3, 1), int)
     group = Group(0 * ones, ones, [[0, 1, 2]], np.arange(8).reshape(1, 8, 1), 4)
-    model = replace(
+    return replace(
         tiny_model(classes=2),
         inputs=Inputs("float32", ("read", "unread")),
-        encoder=Encoder(borders=(Borders(0, tuple(below), missing),)),
+        encoder=Encoder(borders=(Borders(0, tuple(borders), missing),)),
         layer=Layer((group,), [0]),
     )
-    assert InputFormat.of(model).fields == (field, Field(0))

@@ -56,11 +56,13 @@ def test_floats_gaps_tails_and_categories(tool, rng):
             "colour": rng.choice(["red", "green", "blue"], 900),
         }
     )
+    frame.loc[7, "tail"] = 1e30
     votes = [frame.level > 0, frame["tail"] > 1, frame.gappy.isna(), frame.colour == "red"]
     y = sum(vote.astype(int) for vote in votes) >= 2
     classifier = fit(frame[:600], y[:600], luts=400)
     assert classifier.score(frame[600:], y[600:]) > 0.95
-    assert verify(classifier.model_, frame[600:], "rtl").equal
+    verdict = verify(classifier.model_, frame[600:], "rtl")
+    assert (verdict.equal, verdict.altered) == (True, 0)
 
 
 def test_a_flash_limit_applies_only_if_it_is_given():

@@ -17,7 +17,7 @@ from edgeferns.model.model import Model
 
 _EXACT_BITS = 32  # a float's field grows up to this to keep every border exactly where it is
 _MOST_BITS = 53
-_LARGEST = float(np.finfo(np.float32).max)
+_LARGEST, _TINY = float(np.finfo(np.float32).max), float(np.finfo(np.float32).tiny)
 
 
 @dataclass(frozen=True)
@@ -197,9 +197,7 @@ def _float_field(inputs: Inputs, column: int, reads: set[_Read]) -> Field:
                 seen = inputs.ranges[column] if inputs.ranges else (first, last)
                 reach += [min(max(x, first), last) for x in seen]
     edges = [at for at in edges if math.isfinite(at)]
-    exact = min((_lowest_bit(at) for at in edges if at), default=coarsest if reach else 0)
-    size = math.frexp(max(map(abs, [*edges, *reach, 0])))[1]
-    shift = min(max(exact, size + 2 - _EXACT_BITS), coarsest)
+    shift = min(_shift_for(edges, reach), coarsest)
     held = [math.ceil(math.ldexp(at, -shift)) - below for at in edges for below in (0, 1)]
     held += [math.floor(math.ldexp(x, -shift)) for x in reach]
     low, high = min(held, default=0), max(held, default=0)
@@ -212,6 +210,15 @@ def _float_field(inputs: Inputs, column: int, reads: set[_Read]) -> Field:
     name = inputs.names[column]
     require(field.bits <= _MOST_BITS, f"{name!r} would need {field.bits} bits in fixed point")
     return replace(field, missing=missing)
+
+
+def _shift_for(edges: list[float], reach: list[float]) -> int:
+    """Exact if that takes few enough bits, or else fine beside the gaps between the edges."""
+    exact = min((_lowest_bit(at) for at in edges if at), default=FLOAT_SHIFTS[-1] * bool(reach))
+    size = math.frexp(max(map(abs, [*edges, *reach, 0])))[1] + 2
+    gaps = np.diff(sorted({0.0, *(at for at in edges if abs(at) > _TINY)}))
+    fine = math.frexp(gaps.min(initial=_LARGEST))[1] - 9
+    return max(exact, min(size - _EXACT_BITS, fine), size - _MOST_BITS)
 
 
 def _lowest_bit(x: float) -> int:

@@ -51,7 +51,8 @@ def _coarse(line: Linear, field: Field, resolution: int) -> Linear:
     """If the field has room for little beyond the line, the code is the field's top bits."""
     dropped = line.shift - field.shift
     bits = field.bits - dropped
-    coarser = max(min(bits, 9 - resolution // 8) - resolution, 0)
+    # A line that lies off the field's round numbers spans up to nine of its bits.
+    coarser = max(min(bits, 9) - resolution, 0) if resolution < 8 else 0
     whole = bits - coarser <= min(resolution + 2, 8)
     offset = field.low >> dropped + coarser if whole else line.offset >> coarser
     missing = min(max((line.missing + line.offset >> coarser) - offset, 0), 255)
@@ -62,12 +63,17 @@ def _rounded(channel: Borders, column: NDArray[Any], resolution: int) -> Borders
     """Move each border past a few rows, to where the fewest bits of a value decide it."""
     values = np.sort(column[np.isfinite(column)])
     slack = len(values) >> resolution + 1
+    usual = float(np.median(np.abs(values[values != 0].astype(float)))) if values.any() else 1
     moved = []
     for border in channel.borders:
         rank = int(np.searchsorted(values, border, side="right"))
         if 0 < rank < len(values):
-            low, high = values[max(rank - 1 - slack, 0)], values[min(rank + slack, len(values) - 1)]
-            least = values.dtype.type(_roundest(float(low), float(high)))
+            low, below, above, high = values.take(
+                [rank - 1 - slack, rank - 1, rank, rank + slack], mode="clip"
+            ).tolist()
+            # A border that followed an outlier would widen the whole field.
+            low, high = max(low, -4 * abs(above) - usual), min(high, 4 * abs(below) + usual)
+            least = values.dtype.type(_roundest(low, high))
             border = float(np.nextafter(least, -np.inf) if least.dtype.kind == "f" else least - 1)
         moved.append(border)
     below_missing = moved[channel.missing - 1] if 0 < channel.missing <= len(moved) else -math.inf
