@@ -1,9 +1,11 @@
 """Training to a budget of LUTs, and the cost model against Yosys."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from circuits import small_model
+from circuits import small_model, tiny_model
 from sklearn.datasets import load_digits, load_iris, make_classification
 
 from edgeferns import EdgefernsError, FernClassifier
@@ -11,6 +13,7 @@ from edgeferns.emit.verilog import render_verilog
 from edgeferns.measure import verify
 from edgeferns.measure.design import Design
 from edgeferns.measure.synthesis import FLOWS, synthesize
+from edgeferns.model import Layer
 from edgeferns.model.cost import model_cost
 from edgeferns.model.fixed_point import InputFormat
 from edgeferns.model.lut_cost import FAMILIES, model_luts
@@ -43,6 +46,21 @@ def test_a_trained_design_fills_its_budget_and_never_exceeds_it(family, tmp_path
 @pytest.mark.parametrize(("seed", "family"), list(zip((0, 3, 4, 7), FAMILIES, strict=True)))
 def test_the_cost_model_bounds_random_designs(seed, family, tmp_path):
     model = small_model(seed)
+    assert usage(model, family, tmp_path, 8).luts <= model_luts(model, family)
+
+
+@pytest.mark.parametrize("family", ["ecp5", "gowin"])
+def test_the_cost_model_bounds_many_classes_with_narrow_scores(family, tmp_path):
+    group = {"levels": [0] * 4, "bits": 1, "ferns": 12, "shift": 0}
+    model = tiny_model(features=16, classes=14, groups=[group])
+    model = replace(
+        model,
+        inputs=replace(model.inputs, ranges=[(0, 15)] * 16),
+        layer=Layer(
+            tuple(replace(g, thresholds=g.thresholds % 15) for g in model.layer.groups),
+            np.arange(14) % 3,
+        ),
+    )
     assert usage(model, family, tmp_path, 8).luts <= model_luts(model, family)
 
 

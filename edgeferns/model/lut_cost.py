@@ -7,6 +7,7 @@ the count is exact. The rest are bounds that tests/test_lut_cost.py holds agains
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from edgeferns.errors import require
 from edgeferns.model.circuit import LUT_INPUTS, Circuit, Code, Cut, Member, Partial, Question
@@ -30,26 +31,28 @@ class Family:
     compare: Callable[[int], float]  # two numbers of so many bits
 
 
-def _lut4_function(inputs: int) -> float:
-    return 2 ** max(inputs - 4, 0) * (1.3 if inputs > 7 else 1)
+def _function(lut_inputs: int, inputs: int) -> float:
+    """Yosys does not always join LUTs by the free multiplexers between them."""
+    return 1 if inputs <= lut_inputs else 1.6 * 2 ** (inputs - lut_inputs)
 
 
+# Narrow adders and comparisons leave the carry chains, and then take more LUTs than wide ones.
 FAMILIES = {
     "xc7": Family(
         6,
-        lambda inputs: 2 ** max(inputs - 6, 0) * (1.3 if inputs > 8 else 1),
+        partial(_function, 6),
         3,
         lambda both, bits: both if bits > 2 else bits,
         lambda bits: 1 if bits <= 6 else 2.5 if bits <= 10 else 3.3 if bits <= 12 else 0.4 * bits,
-        lambda bits: 2 * math.ceil(bits / 3),
+        lambda bits: 2 * math.ceil(bits / 3) + 3 * (bits <= 6),
     ),
     "ecp5": Family(
         4,
-        _lut4_function,
+        partial(_function, 4),
         12,
-        lambda both, bits: bits + bits % 2,
+        lambda both, bits: bits + bits % 2 + 2 * (bits <= 4),
         lambda bits: 1 if bits <= 4 else bits + bits % 2,
-        lambda bits: bits + bits % 2 + bits,
+        lambda bits: 2 * bits + bits % 2 + 10,
     ),
     "ice40": Family(
         4,
@@ -61,11 +64,11 @@ FAMILIES = {
     ),
     "gowin": Family(
         4,
-        _lut4_function,
+        partial(_function, 4),
         12,
         lambda both, bits: bits + 1,
         lambda bits: bits,
-        lambda bits: bits + 2,
+        lambda bits: bits + 18,
     ),
 }
 

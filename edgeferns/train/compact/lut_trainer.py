@@ -86,6 +86,10 @@ class LutTrainer(Trainer):
         self._count = lru_cache(None)(self._count_ferns)
 
     def plan(self, recipe: Recipe) -> Plan:
+        # A deeper table takes several LUTs a bit, and how many is for the tool to decide.
+        recipe = replace(
+            recipe, depth=min(recipe.depth, family_named(self._limits.family).lut_inputs)
+        )
         encoder = self.encoder(recipe.resolution)
         levels = recipe.levels if len(encoder.linear) > 1 else (Node.SINGLE,) * recipe.depth
         count = self._count(recipe.resolution, levels, recipe.bits, recipe.luts)
