@@ -10,7 +10,8 @@ static ferns_model_t model;
 static void start(void)
 {
     ferns_open(&model, blob, sizeof blob, scratch, sizeof scratch);
-    ferns_allow_learning(&model, (uint8_t *)blob + sizeof blob - model.state_bytes, model.state_bytes);
+    ferns_allow_learning(&model, (uint8_t *)blob + sizeof blob - model.state_bytes,
+                         model.state_bytes);
 }
 
 /* A record is a label, three spare bytes and a sample. */

@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
     const ferns_header_t *header;
     const uint8_t *groups;
-    const uint8_t *state; /* the end of the blob, which learning changes: the bias and the learner */
+    const uint8_t *state; /* the end of the blob, which learning changes */
     uint8_t *writable;    /* the same, once ferns_allow_learning has been called; else NULL */
     size_t state_bytes;
     int32_t *scores; /* of the last sample, one for each class, equal to Python's */

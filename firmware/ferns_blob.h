@@ -41,8 +41,8 @@ typedef struct {
     uint8_t spare[2];
 } ferns_stored_group_t;
 
-/* The state is an int32_t bias for each class. With a learner, there follow a ferns_class_t for each
- * class, a ferns_stream_t, and a dense group of 8-bit tables with a column for each class. */
+/* The state is an int32_t bias for each class. With a learner, there follow a ferns_class_t for
+ * each class, a ferns_stream_t, and a dense group of 8-bit tables with a column for each class. */
 typedef struct {
     uint16_t level; /* in 256ths: the entry of a leaf that every counted sample has reached */
     int16_t credit; /* samples counted, less those that went to the margin rule */
@@ -55,19 +55,21 @@ typedef struct {
     uint8_t spare;
 } ferns_stream_t;
 
-#define FERNS_ZERO 128                        /* the entry that stands for nothing learned */
-#define FERNS_UNSEEN (-INT32_C(0x4000000))    /* the bias of a class that has had no sample */
-#define FERNS_SETTLED (120u << 8)             /* the level at which a class is no longer counted */
-#define FERNS_TRAINED 0xffffu                 /* the level of one that was not learned by counting */
+#define FERNS_ZERO 128 /* the entry that stands for nothing learned */
+#define FERNS_UNSEEN (-INT32_C(0x4000000)) /* the bias of a class that has had no sample */
+#define FERNS_TRAINED 0xffffu /* the level of a class that was not learned by counting */
 #define FERNS_LEARNER_AT(classes) (8 * (size_t)(classes) + sizeof(ferns_stream_t))
 
 FERNS_INLINE size_t ferns_channel_bytes(const ferns_channel_t *channel, unsigned kind)
 {
     const size_t count = channel->detail;
-    return 4 + (kind == FERNS_LINEAR ? 4 : kind == FERNS_BORDERS ? 4 * count : FERNS_ALIGNED(count));
+    return 4
+           + (kind == FERNS_LINEAR    ? 4
+              : kind == FERNS_BORDERS ? 4 * count
+                                      : FERNS_ALIGNED(count));
 }
 
-/* Fill in the kernel's view of a stored group. Returns the bytes that it takes, beside its words. */
+/* Fill in the kernel's view, unless `group` is NULL. Returns the stored bytes beside the words. */
 uint32_t ferns_view(ferns_group_t *group, const ferns_stored_group_t *stored, uint16_t n_codes);
 
 void ferns_view_learner(ferns_group_t *group, const ferns_model_t *model);

@@ -3,20 +3,27 @@
 
 #define MOST_FERNS 160 /* beyond, deeper ferns use the memory better */
 
-static unsigned draw(uint32_t *seed, unsigned limit)
+typedef struct {
+    const uint8_t *low, *high;
+    uint32_t seed;
+    uint16_t features;
+    uint16_t phases[8]; /* by level: where among the features it is, as a fraction */
+} source_t;
+
+static unsigned draw(source_t *source, unsigned limit)
 {
-    *seed = *seed * 1664525 + 1013904223;
-    return (unsigned)((*seed >> 16) * limit >> 16);
+    source->seed = source->seed * 1664525 + 1013904223;
+    return (unsigned)((source->seed >> 16) * limit >> 16);
 }
 
-/* A feature that varies, if there is one; and not `other`, if there are two. */
-static unsigned draw_feature(uint32_t *seed, uint16_t features, const uint8_t *low,
-                             const uint8_t *high, unsigned other)
+/* `feature`, or a random one if that does not vary or is `other`. */
+static unsigned varying(source_t *source, unsigned feature, unsigned other)
 {
-    unsigned tries = 64, feature;
-    do {
-        feature = draw(seed, features);
-    } while ((low[feature] >= high[feature] || feature == other) && --tries);
+    unsigned tries;
+    for (tries = 64; tries; tries--) {
+        if (source->low[feature] < source->high[feature] && feature != other) break;
+        feature = draw(source, source->features);
+    }
     return feature;
 }
 
@@ -31,13 +38,18 @@ static void put_code(const ferns_group_t *group, ferns_cursor_t *at, unsigned co
 
 /* A node asks whether a feature, or a difference of two, is above some point of its range. */
 static void draw_node(const ferns_group_t *group, ferns_cursor_t *at, unsigned level,
-                      uint32_t *seed, uint16_t features, const uint8_t *low, const uint8_t *high)
+                      source_t *source)
 {
-    const int32_t point = (int32_t)draw(seed, 256);
-    unsigned a = draw_feature(seed, features, low, high, features);
+    /* Fractions of the roots of primes. By such steps, each level visits the features evenly. */
+    const uint16_t strides[] = {27146, 47976, 15471, 42320, 20750, 39685, 8068, 23521};
+    const uint8_t *const low = source->low, *const high = source->high;
+    const uint32_t features = source->features;
+    const int32_t point = (int32_t)draw(source, 256);
+    unsigned a =
+        varying(source, (unsigned)(source->phases[level] * features >> 16), source->features);
     int32_t threshold = low[a] * INT32_C(256) + point * (high[a] - low[a]);
     if (group->differences >> level & 1) {
-        unsigned b = draw_feature(seed, features, low, high, a);
+        unsigned b = varying(source, draw(source, source->features), a);
         threshold -= low[b] * INT32_C(256) + point * (high[b] - low[b]);
         if (threshold < 0) { /* the same question, the other way round */
             const unsigned swapped = a;
@@ -49,6 +61,7 @@ static void draw_node(const ferns_group_t *group, ferns_cursor_t *at, unsigned l
     }
     *(uint8_t *)at->bytes++ = (uint8_t)(threshold >> 8);
     put_code(group, at, a);
+    source->phases[level] = (uint16_t)(source->phases[level] + strides[level]);
 }
 
 /* Set the depth and as many ferns as fit, and return the group's bytes. */
@@ -73,6 +86,7 @@ size_t ferns_create(void *blob, size_t room_bytes, uint16_t features, unsigned c
     ferns_stored_group_t *stored;
     ferns_group_t group;
     ferns_cursor_t at;
+    source_t source;
     uint32_t bytes, i;
     unsigned depth = 3, level;
 
@@ -96,12 +110,17 @@ size_t ferns_create(void *blob, size_t room_bytes, uint16_t features, unsigned c
     for (i = sizeof *stored; i < bytes; i++) ((uint8_t *)stored)[i] = FERNS_ZERO;
 
     ferns_view(&group, stored, features);
+    source.low = low;
+    source.high = high;
+    source.seed = seed;
+    source.features = features;
+    for (level = 0; level < group.depth; level++) {
+        source.phases[level] = (uint16_t)draw(&source, 0xffff);
+    }
     at.indices = group.indices;
     for (i = 0; i < group.ferns; i++) {
         at.bytes = group.bytes + i * group.stride;
-        for (level = 0; level < group.depth; level++) {
-            draw_node(&group, &at, level, &seed, features, low, high);
-        }
+        for (level = 0; level < group.depth; level++) draw_node(&group, &at, level, &source);
     }
     return (size_t)header->size;
 }

@@ -60,7 +60,8 @@ static ferns_status_t adopt(ferns_device_t *device, size_t size)
 static ferns_status_t restore(ferns_device_t *device)
 {
     const ferns_board_t *board = device->board;
-    const size_t size = board->storage ? ferns_restore(board->storage, board->memory, board->memory_bytes) : 0;
+    const size_t size =
+        board->storage ? ferns_restore(board->storage, board->memory, board->memory_bytes) : 0;
     ferns_status_t status;
     if (!size) return FERNS_NOTHING_SAVED;
     drop_model(device);
@@ -130,7 +131,8 @@ static int plan_training(const ferns_device_t *device, unsigned rows, ferns_trai
     const ferns_model_t *model = &device->model;
     const uint32_t first = sample_bytes(model->header) + 1;
     const uint32_t end = ALIGNED(first + (uint32_t)rows * (model->n_codes + UINT32_C(1)));
-    const uint32_t need = FERNS_TRAINING_BYTES(rows, ferns_learner_depth(model), model->header->classes);
+    const uint32_t need =
+        FERNS_TRAINING_BYTES(rows, ferns_learner_depth(model), model->header->classes);
     if (rows > FERNS_MOST_ROWS || end + need > device->spare) return 0;
     training->rows = device->sample + first;
     training->count = (uint16_t)rows;
@@ -160,7 +162,8 @@ static ferns_status_t finish_record(ferns_device_t *device, uint8_t **reply)
         *(*reply)++ = (uint8_t)ferns_learn(model, sample, label);
     } else if (plan_training(device, device->rows + 1u, &training)) {
         const size_t row = device->rows++;
-        ferns_keep(model, sample, label, (uint8_t *)training.rows + row * (model->n_codes + (size_t)1));
+        ferns_keep(model, sample, label,
+                   (uint8_t *)training.rows + row * (model->n_codes + (size_t)1));
     } else {
         return FERNS_FULL;
     }
@@ -185,7 +188,8 @@ static ferns_status_t sense(ferns_device_t *device, uint8_t label, uint8_t **rep
     const ferns_board_t *board = device->board;
     const ferns_header_t *header = device->model.header;
     const uint32_t size = ferns_sample_bytes(board->sensor_input, board->sensor_features);
-    const int same = header && header->input == board->sensor_input && header->features == board->sensor_features;
+    const int same = header && header->input == board->sensor_input
+                     && header->features == board->sensor_features;
     if (!board->sense) return FERNS_NO_SENSOR;
     if (device->job && !same) return FERNS_WRONG_SAMPLE;
     if (size >= device->spare) return FERNS_FULL;
@@ -206,7 +210,8 @@ static ferns_status_t read_space(const ferns_device_t *device, unsigned space, u
         bytes = space == FERNS_SPACE_MODEL ? (const void *)header : device->model.scores;
         size = space == FERNS_SPACE_MODEL ? header->size : 4u * header->classes;
     }
-    if (space > FERNS_SPACE_SAMPLE || count > device->board->payload || offset > size || count > size - offset) {
+    if (space > FERNS_SPACE_SAMPLE || count > device->board->payload || offset > size
+        || count > size - offset) {
         return FERNS_BAD_COMMAND;
     }
     for (bytes += offset; count; count--) *(*reply)++ = *bytes++;

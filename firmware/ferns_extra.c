@@ -12,6 +12,12 @@ typedef struct {
     uint8_t *values;  /* by node, then row: from 0 to 255 */
 } tally_t;
 
+/* A node's value is (code - low) * factor >> 16. */
+typedef struct {
+    uint8_t *threshold; /* in the blob */
+    uint32_t low, factor;
+} scale_t;
+
 void ferns_keep(const ferns_model_t *model, const void *sample, uint8_t label, uint8_t *row)
 {
     const uint8_t *codes = ferns_codes(model, sample);
@@ -80,7 +86,8 @@ static int32_t flip(const tally_t *tally, unsigned level, unsigned low, unsigned
 static uint8_t best_threshold(const tally_t *tally, unsigned level, unsigned now)
 {
     const unsigned reach = tally->training->search_range;
-    const unsigned low = now > reach ? now - reach : 0, high = now + reach < 255 ? now + reach : 255;
+    const unsigned low = now > reach ? now - reach : 0,
+                   high = now + reach < 255 ? now + reach : 255;
     unsigned threshold, best = low;
     int32_t gain = 0, most = 0;
     flip(tally, level, low + 1, now, 0);
@@ -96,7 +103,7 @@ static uint8_t best_threshold(const tally_t *tally, unsigned level, unsigned now
 }
 
 /* Algorithm 1, on the nodes that are not `held`. It leaves the counts of its result. */
-static void optimize(const tally_t *tally, uint8_t *thresholds, uint32_t held)
+static void optimize(const tally_t *tally, uint8_t *thresholds, unsigned held)
 {
     uint8_t next[MOST_DEPTH];
     unsigned updates = tally->training->updates, moved = 1, level;
@@ -136,7 +143,9 @@ static void fill_table(const ferns_model_t *model, const tally_t *tally, const f
     unsigned label, leaf;
     for (label = 0; label < tally->classes; label++) {
         uint32_t rows = 0;
-        for (leaf = 0; !(leaf >> tally->depth); leaf++) rows += tally->counts[leaf * tally->classes + label];
+        for (leaf = 0; !(leaf >> tally->depth); leaf++) {
+            rows += tally->counts[leaf * tally->classes + label];
+        }
         for (leaf = 0; !(leaf >> tally->depth); leaf++) {
             const unsigned count = tally->counts[leaf * tally->classes + label];
             const int32_t rarity = count ? (log2_fixed(rows) - log2_fixed(count) + 32) >> 6 : 255;
@@ -161,21 +170,56 @@ unsigned ferns_learner_ferns(const ferns_model_t *model)
     return (unsigned)group.ferns;
 }
 
+/* Read one node's values, and stretch them to 0..255. A held node's value is its answer. */
+static scale_t read_values(const tally_t *tally, const ferns_group_t *group, ferns_cursor_t *at,
+                           unsigned level, unsigned held)
+{
+    const unsigned rows = tally->training->count;
+    const ferns_cursor_t node = *at;
+    uint8_t *const values = tally->values + level * rows;
+    unsigned low = held ? 0 : 255, high = 0, row;
+    scale_t scale;
+    for (row = 0; row < rows; row++) {
+        const uint8_t *codes = tally->training->rows + row * tally->row_bytes + 1;
+        uint32_t value, limit;
+        *at = node;
+        value = ferns_next_node(group, at, codes, level, &limit);
+        values[row] = (uint8_t)(held ? value > limit : value);
+        if (values[row] < low) low = values[row];
+        if (values[row] > high) high = values[row];
+    }
+    high = high > low ? high - low : 1;
+    scale.threshold = (uint8_t *)node.bytes; /* a single node starts with it */
+    scale.low = low;
+    scale.factor = (UINT32_C(0xff0000) + high - 1) / high;
+    while (row--) values[row] = (uint8_t)((values[row] - low) * scale.factor >> 16);
+    return scale;
+}
+
+/* The threshold on the code that gives the same answers. */
+static void store_threshold(const scale_t *scale, uint32_t stretched)
+{
+    const uint32_t threshold = scale->low + ((stretched << 16) + 0xffff) / scale->factor;
+    *scale->threshold = (uint8_t)(threshold < 255 ? threshold : 255);
+}
+
 ferns_status_t ferns_train(const ferns_model_t *model, const ferns_training_t *training,
                            unsigned fern, const uint8_t *start)
 {
     const unsigned rows = training->count;
-    uint8_t thresholds[MOST_DEPTH], lows[MOST_DEPTH], *stored[MOST_DEPTH];
-    uint32_t factors[MOST_DEPTH], held, limit;
-    unsigned level, row;
+    uint8_t thresholds[MOST_DEPTH];
+    scale_t scales[MOST_DEPTH];
+    unsigned level, row, held;
     ferns_group_t group;
-    ferns_cursor_t at, node;
+    ferns_cursor_t at;
     tally_t tally;
 
     if (!model->writable || model->header->groups) return FERNS_NO_LEARNER;
     ferns_view_learner(&group, model);
     if (fern >= group.ferns || !rows || rows > FERNS_MOST_ROWS) return FERNS_BAD_COMMAND;
-    if (training->scratch_bytes < FERNS_TRAINING_BYTES(rows, group.depth, group.columns)) return FERNS_FULL;
+    if (training->scratch_bytes < FERNS_TRAINING_BYTES(rows, group.depth, group.columns)) {
+        return FERNS_FULL;
+    }
     tally.training = training;
     tally.row_bytes = 1 + (size_t)model->n_codes;
     tally.classes = group.columns;
@@ -194,31 +238,14 @@ ferns_status_t ferns_train(const ferns_model_t *model, const ferns_training_t *t
         ferns_leaf(&group, &at, training->rows + 1);
         ferns_pass_table(&group, &at);
     }
-    group.terms = group.raw_size = 0; /* as they are; the compiler may now know it */
-    held = group.differences | group.sums;
-    for (level = 0; level < group.depth; level++, at = node) {
-        uint8_t *const values = tally.values + level * rows;
-        unsigned low = 255, high = 0;
-        stored[level] = (uint8_t *)at.bytes; /* a single node starts with its threshold */
-        row = 0;
-        do {
-            uint32_t value;
-            node = at;
-            value = ferns_next_node(&group, &node, training->rows + row * tally.row_bytes + 1, level, &limit);
-            values[row] = (uint8_t)(held >> level & 1 ? value > limit : value);
-            if (values[row] < low) low = values[row];
-            if (values[row] > high) high = values[row];
-        } while (++row < rows);
-        high = high > low ? high - low : 1;
-        lows[level] = (uint8_t)(held >> level & 1 ? 0 : low);
-        factors[level] = (UINT32_C(0xff0000) + high - 1) / high;
-        for (row = 0; row < rows; row++) values[row] = (uint8_t)((uint32_t)(values[row] - lows[level]) * factors[level] >> 16);
+    held = (unsigned)(group.differences | group.sums);
+    for (level = 0; level < group.depth; level++) {
+        scales[level] = read_values(&tally, &group, &at, level, held >> level & 1);
         thresholds[level] = held >> level & 1 ? 0 : start[level];
     }
     optimize(&tally, thresholds, held);
     for (level = 0; level < group.depth; level++) {
-        limit = lows[level] + (((uint32_t)thresholds[level] << 16) + 0xffff) / factors[level];
-        if (!(held >> level & 1)) *stored[level] = (uint8_t)(limit < 255 ? limit : 255);
+        if (!(held >> level & 1)) store_threshold(&scales[level], thresholds[level]);
     }
     fill_table(model, &tally, &group, &at);
     return FERNS_OK;

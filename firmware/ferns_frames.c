@@ -34,14 +34,16 @@ static void answer(ferns_device_t *device, const uint8_t *request, unsigned payl
     const ferns_board_t *board = device->board;
     const uint8_t sequence = request[0], age = (uint8_t)(device->expected - sequence);
     /* A kept reply is its payload's size, and then the frame. */
-    uint8_t *kept = board->frames + (board->payload + 7u) * (1u + (sequence & (board->window - 1u)));
+    uint8_t *kept =
+        board->frames + (board->payload + 7u) * (1u + (sequence & (board->window - 1u)));
 
     if (request[1] == FERNS_COMMAND_HELLO || (device->kept && age == 0)) {
         if (request[1] == FERNS_COMMAND_HELLO) device->kept = 0;
         if (device->kept < board->window) device->kept++;
         device->expected = (uint8_t)(sequence + 1);
         kept[1] = sequence;
-        kept[2] = (uint8_t)ferns_device_run(device, request[1], request + 2, payload_bytes, kept + 3, kept);
+        kept[2] = (uint8_t)ferns_device_run(device, request[1], request + 2, payload_bytes,
+                                            kept + 3, kept);
     } else if (!device->kept || age > device->kept) {
         uint8_t refusal[6];
         refusal[0] = sequence;

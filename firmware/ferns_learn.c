@@ -2,7 +2,8 @@
  * docs/learning.md explains the rule. */
 #include "ferns_blob.h"
 
-#define YOUNG (66u << 8) /* the level that a class reaches after about 24 samples */
+#define YOUNG (74u << 8) /* the level that a class reaches after about 24 samples */
+#define SETTLED (120u << 8) /* the level at which a class is no longer counted */
 #define RUN 8            /* samples of one class in a row, after which the stream is not mixed */
 #define MARGIN 3         /* for each fern */
 #define NEWCOMER_LEAD 6  /* for each fern */
@@ -18,11 +19,11 @@ ferns_status_t ferns_allow_learning(ferns_model_t *model, void *room, size_t roo
     return FERNS_OK;
 }
 
-/* What one more sample adds to an entry of about 8 * log2(1 + 12 * count), in 256ths. */
+/* What one more sample adds to an entry of about 8 * log2(1 + 25 * count), in 256ths. */
 static unsigned count_step(int entry)
 {
-    if (entry < 32) return 8192 - 192 * (unsigned)(entry < 0 ? 0 : entry);
-    return (16 - ((unsigned)entry & 7)) * 2304 >> (entry >> 3);
+    if (entry < 40) return 10240 - 200 * (unsigned)(entry < 0 ? 0 : entry);
+    return (16 - ((unsigned)entry & 7)) * 2304 >> (entry / 8 - 1);
 }
 
 /* Count the sample for its class; or, given a rival, move both one step apart. */
@@ -59,7 +60,7 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
     ferns_stream_t *stream;
     ferns_group_t group;
     unsigned rival = !label, i;
-    int best;
+    int best, counting;
 
     if (!model->writable || label >= classes) return -1;
     bias = (int32_t *)(void *)model->writable + label;
@@ -77,18 +78,22 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
     stream->streak = (uint8_t)(label == stream->last ? stream->streak + (stream->streak < 255) : 0);
     stream->last = (uint8_t)label;
     stream->dither = (uint8_t)(stream->dither + 159);
-    if (own->level < YOUNG || (stream->streak >= RUN && own->credit > 0 && own->level < FERNS_SETTLED)) {
+    counting = own->level < YOUNG || (stream->streak >= RUN && own->credit > 0);
+    if (counting && own->level < SETTLED) {
         const unsigned level = own->level >> 8, step = count_step((int)level);
         int32_t moved = own->level ? *bias : 0;
-        if (model->header->groups) { /* a newcomer's samples should just win over the trained classes */
-            moved = *bias + ((NEWCOMER_LEAD * unit - lead) >> (level < 40 ? 0 : level < 56 ? level / 8 - 4 : 3));
+        if (model->header->groups) { /* a newcomer should just win over the trained classes */
+            const unsigned steadiness = level < 48 ? 0 : level < 64 ? level / 8 - 5 : 3;
+            moved = *bias + ((NEWCOMER_LEAD * unit - lead) >> steadiness);
         }
         moved -= (int32_t)(group.ferns * step >> 8 << group.shift);
-        *bias = moved < -FERNS_MOST_BIAS ? -FERNS_MOST_BIAS : moved > FERNS_MOST_BIAS ? FERNS_MOST_BIAS : moved;
+        if (moved > FERNS_MOST_BIAS) moved = FERNS_MOST_BIAS;
+        *bias = moved < -FERNS_MOST_BIAS ? -FERNS_MOST_BIAS : moved;
         own->level = (uint16_t)(own->level + step);
         own->credit = (int16_t)(own->credit + (own->credit < INT16_MAX));
         update(&group, codes, label, -1, stream->dither);
-    } else if ((unsigned)stream->dither * stream->streak < 256 * RUN) { /* thins out a long run */
+    } else if (!counting && (unsigned)stream->dither * stream->streak < 256 * RUN) {
+        /* The dither thins out a long run. */
         own->credit = (int16_t)(own->credit - (own->credit > INT16_MIN));
         if (lead < MARGIN * unit) update(&group, codes, label, (int)rival, 0);
     }

@@ -74,7 +74,8 @@ static uint32_t sparse_words(const ferns_group_t *group, const uint32_t *words, 
     const uint32_t rows = left ? words[0] : 0;
     uint32_t row, size, next = 0;
     if (!rows || rows > UINT32_C(0x100000)) return 0;
-    size = 1 + ((rows << log_leaf) + 31) / 32 + ((rows * group->columns << group->log_bits) + 31) / 32;
+    size =
+        1 + ((rows << log_leaf) + 31) / 32 + ((rows * group->columns << group->log_bits) + 31) / 32;
     if (size > left) return 0;
     for (row = 0; row < rows; row++) {
         const uint32_t leaf = ferns_field(words + 1, row, log_leaf);
@@ -91,7 +92,9 @@ static const ferns_stored_group_t *take_group(reader_t *reader, unsigned classes
     ferns_cursor_t at;
     uint32_t fern, left, reach;
 
-    if (!stored || !shape_is_valid(stored, classes) || stored->words > reader->left / 4) return NULL;
+    if (!stored || !shape_is_valid(stored, classes) || stored->words > reader->left / 4) {
+        return NULL;
+    }
     take(reader, 4 * stored->words);
     /* A dry run, so that no pointer is formed before the sizes are known to fit. */
     if (!take(reader, ferns_view(NULL, stored, n_codes) - sizeof *stored)) return NULL;
@@ -144,7 +147,8 @@ ferns_status_t ferns_open(ferns_model_t *model, const void *blob, size_t size, v
     header = take(&reader, sizeof *header);
     if (!header || header->magic != FERNS_MAGIC || header->size != size || !header->features
         || header->classes < 2 || header->input > FERNS_FLOAT32 || header->learns > 1
-        || !(header->groups | header->learns) || !take(&reader, FERNS_ALIGNED((uint32_t)header->notes))) {
+        || !(header->groups | header->learns)
+        || !take(&reader, FERNS_ALIGNED((uint32_t)header->notes))) {
         return FERNS_BAD_MODEL;
     }
     for (kind = FERNS_LINEAR; kind <= FERNS_MAP; kind++) {

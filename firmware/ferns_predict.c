@@ -64,7 +64,8 @@ FERNS_INLINE uint32_t leaf_of(const ferns_group_t *group, ferns_cursor_t *at, co
     next.words = NULL;
     do {
         const uint32_t value = ferns_next_node(&node, &next, codes, 0, &limit);
-        leaf = sizeof(unsigned) < 4 ? 2 * leaf + (limit >= value) : ferns_push((unsigned)leaf, 0, limit, value);
+        leaf = sizeof(unsigned) < 4 ? 2 * leaf + (limit >= value) /* 30 answers need 32 bits */
+                                    : ferns_push((unsigned)leaf, 0, limit, value);
         node.differences >>= 1;
         node.sums >>= 1;
     } while (--levels);

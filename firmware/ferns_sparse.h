@@ -29,7 +29,8 @@ FERNS_INLINE void ferns_add_sparse(const ferns_group_t *group, const void *input
         unsigned i;
         int listed;
 #if defined(FERNS_FROM_BLOB)
-        leaf = ~ferns_leaf(group, &at, (const uint8_t *)input) & ((UINT32_C(1) << group->depth) - 1);
+        leaf =
+            ~ferns_leaf(group, &at, (const uint8_t *)input) & ((UINT32_C(1) << group->depth) - 1);
 #else
         for (i = 0; i < group->depth; i = ferns_next(i)) {
             uint32_t limit;

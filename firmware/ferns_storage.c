@@ -80,12 +80,15 @@ ferns_status_t ferns_save(const ferns_storage_t *storage, const void *blob, size
         uint32_t start;
         if (++slot == storage->slots) slot = 0;
         start = slot * storage->slot_bytes;
-        if (storage->erase) storage->erase(storage->context, start, stamp.size + FERNS_SLOT_OVERHEAD);
+        if (storage->erase) {
+            storage->erase(storage->context, start, stamp.size + FERNS_SLOT_OVERHEAD);
+        }
         storage->write(storage->context, start + FERNS_SLOT_OVERHEAD, blob, size);
         if (!matches(storage, slot, &stamp, blob)) continue;
         storage->write(storage->context, start, &stamp, sizeof stamp);
         storage->read(storage->context, start, &written, sizeof written);
-        if (written.sequence == stamp.sequence && written.size == size && written.crc == stamp.crc) {
+        if (written.sequence == stamp.sequence && written.size == size
+            && written.crc == stamp.crc) {
             return FERNS_OK;
         }
     }

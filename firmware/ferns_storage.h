@@ -27,7 +27,7 @@ typedef struct {
  * newest slot stays whole. Gives FERNS_OK, FERNS_TOO_LARGE or FERNS_STORAGE_FAILED. */
 ferns_status_t ferns_save(const ferns_storage_t *storage, const void *blob, size_t size);
 
-/* Read the newest blob that is whole. Returns its size, or 0 if there is none or it does not fit. */
+/* Read the newest blob that is whole. Returns its size, or 0 if there is none that fits. */
 size_t ferns_restore(const ferns_storage_t *storage, void *blob, size_t room_bytes);
 
 /* CRC-32 as in zlib. Start with 0. */

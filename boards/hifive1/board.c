@@ -65,7 +65,8 @@ IN_RAM static uint32_t exchange(uint32_t byte)
 }
 
 /* `bytes` must be in RAM too. */
-IN_RAM static void command_flash(uint32_t command, uint32_t address, const uint8_t *bytes, size_t count)
+IN_RAM static void command_flash(uint32_t command, uint32_t address, const uint8_t *bytes,
+                                 size_t count)
 {
     uint32_t busy;
     INTERRUPTS_OFF();
@@ -107,7 +108,9 @@ static void erase_flash(void *base, uint32_t offset, uint32_t count)
 {
     uint32_t at;
     (void)base;
-    for (at = 0; at < count; at += SECTOR) command_flash(ERASE_SECTOR, STORAGE + offset + at, NULL, 0);
+    for (at = 0; at < count; at += SECTOR) {
+        command_flash(ERASE_SECTOR, STORAGE + offset + at, NULL, 0);
+    }
 }
 
 static void use_crystal(void)

@@ -87,7 +87,8 @@ static void erase_flash(void *base, uint32_t offset, uint32_t count)
 void board_start(ferns_board_t *board)
 {
     static const ferns_storage_t storage = {
-        board_read_mapped, write_flash, erase_flash, (void *)STORAGE, SLOT, (STORAGE_END - STORAGE) / SLOT};
+        board_read_mapped, write_flash, erase_flash,
+        (void *)STORAGE,   SLOT,        (STORAGE_END - STORAGE) / SLOT};
 
     CLOCK_HFCLKSTART = 1; /* the crystal: the internal oscillator is too inexact for a UART */
     while (!CLOCK_HFCLKSTARTED) {}
@@ -103,7 +104,7 @@ void board_start(ferns_board_t *board)
     UART_STARTRX = 1;
     NVIC_ISER = 1 << UART_IRQ;
 
-    /* QEMU notices that the receiver is on only at its next event, so give it one, 1 ms from now. */
+    /* QEMU notices that the receiver is on only at its next event, so give it one in 1 ms. */
     TIMER_CC0 = 1000;
     TIMER_SHORTS = 1 << 8; /* COMPARE0_STOP */
     TIMER_START = 1;

@@ -10,7 +10,7 @@
 #include <simavr/sim_avr.h>
 #include <simavr/sim_elf.h>
 
-enum { HERTZ = 16000000, CYCLES_A_BYTE = HERTZ / 11520, QUIET_BYTES = 2000 };
+enum { HERTZ = 16000000, CYCLES_A_BYTE = HERTZ / 11520, FIFO_BYTES = 128, QUIET_BYTES = 2000 };
 
 static FILE *line;
 static avr_irq_t *receiver;
@@ -34,10 +34,11 @@ static void on_flow(avr_irq_t *irq, uint32_t value, void *stop)
 static avr_cycle_count_t feed(avr_t *avr, avr_cycle_count_t now, void *unused)
 {
     struct pollfd input = {STDIN_FILENO, POLLIN, 0};
+    const int idle = avr->state == cpu_Sleeping && quiet > FIFO_BYTES;
     uint8_t byte;
     (void)unused;
     fflush(line);
-    if (!full && poll(&input, 1, avr->state == cpu_Sleeping ? 1000 : quiet > QUIET_BYTES) > 0) {
+    if (!full && poll(&input, 1, idle ? 1000 : quiet > QUIET_BYTES) > 0) {
         if (read(STDIN_FILENO, &byte, 1) != 1) exit(0);
         avr_raise_irq(receiver, byte);
         quiet = 0;

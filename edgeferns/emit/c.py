@@ -16,6 +16,10 @@ from edgeferns.model.packing import Constant, pack_encoder, pack_group
 from edgeferns.model.probes import probe_samples
 
 _SELF_TEST_BYTES = 4096  # of stored vectors, so that the test fits on a board beside the model
+_ONLY_FOR_BLOBS = (
+    r"(?s) && !defined\(FERNS_FROM_BLOB\)"
+    r"|#if defined\(FERNS_FROM_BLOB\)\n.*?(?:#else\n(.*?)#endif\n|#endif\n\n)"
+)
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,7 @@ def _kernel_source(part: str, prefix: str) -> str:
     """A file of firmware/ under the model's prefix, so that models can share a program."""
     source = (RESOURCES / "firmware" / f"ferns_{part}.h").read_text(encoding="utf-8")
     source = re.sub(r'#include (".*"|<stdint.h>)\n\n?', "", source)
+    source = re.sub(_ONLY_FOR_BLOBS, lambda match: match[1] or "", source)
     return re.sub(r"\b(?:(ferns)|FERNS)(?=_)", lambda m: prefix if m[1] else prefix.upper(), source)
 
 

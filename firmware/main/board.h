@@ -9,7 +9,7 @@
 /* Set up the clocks and the serial port, and fill in `send`. Storage and a sensor are optional. */
 void board_start(ferns_board_t *board);
 
-/* Sleep until a byte may have arrived. Test `board_is_idle` with interrupts off, or one is missed. */
+/* Sleep until a byte may have arrived. Test `board_is_idle` with interrupts off. */
 void board_sleep(void);
 
 /* Provided for the board: call the first for each byte that arrives, from its interrupt. */

@@ -30,8 +30,10 @@ static void use(ferns_model_t *model, uint8_t *blob, size_t size)
     const ferns_header_t *header = model->header;
     uint8_t *sample = noise(ferns_sample_bytes(header->input, header->features));
     assert(ferns_predict(model, sample) < header->classes);
-    if (ferns_allow_learning(model, blob + size - model->state_bytes, model->state_bytes) == FERNS_OK) {
-        uint8_t *row = malloc(1 + (size_t)model->n_codes), *start = noise(ferns_learner_depth(model));
+    if (ferns_allow_learning(model, blob + size - model->state_bytes, model->state_bytes)
+        == FERNS_OK) {
+        uint8_t *row = malloc(1 + (size_t)model->n_codes),
+                *start = noise(ferns_learner_depth(model));
         const size_t need = FERNS_TRAINING_BYTES(1, ferns_learner_depth(model), header->classes);
         ferns_training_t training = {row, 1, 8, 2, malloc(need), need};
         ferns_learn(model, sample, draw(header->classes + 1u));
@@ -55,7 +57,8 @@ static void fuzz_blob(const uint8_t *whole, size_t whole_size)
     if (size >= sizeof *header) ((ferns_header_t *)(void *)blob)->size = (uint32_t)size;
     for (changes = draw(4); changes; changes--) {
         uint8_t *byte = blob + draw((uint32_t)(draw(2) && size > 120 ? 120 : size));
-        const uint8_t choices[] = {0, 255, (uint8_t)(*byte + 1), (uint8_t)(*byte - 1), (uint8_t)draw(256)};
+        const uint8_t choices[] = {0, 255, (uint8_t)(*byte + 1), (uint8_t)(*byte - 1),
+                                   (uint8_t)draw(256)};
         *byte = choices[draw(sizeof choices)];
     }
     if (ferns_open(&model, blob, size, scratch, scratch_bytes) == FERNS_OK) {
@@ -131,7 +134,8 @@ static void fuzz_device(const uint8_t *blob, size_t size)
         } else if (kind == 1) {
             begin(&device, 2 + draw(4), sample + draw(2), draw(2));
         } else {
-            request(&device, kind < 6 ? FERNS_COMMAND_DATA : draw(10), bytes, sizes[draw(sizeof sizes)]);
+            request(&device, kind < 6 ? FERNS_COMMAND_DATA : draw(10), bytes,
+                    sizes[draw(sizeof sizes)]);
         }
         free(bytes);
     }

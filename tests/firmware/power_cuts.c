@@ -37,7 +37,9 @@ static void write_cells(void *context, uint32_t offset, const void *bytes, size_
     const uint8_t *byte = bytes;
     (void)context;
     assert(offset % 4 == 0 && count % 4 == 0);
-    for (writes++; count--; offset++, byte++) change(offset, is_flash ? cells[offset] & *byte : *byte);
+    for (writes++; count--; offset++, byte++) {
+        change(offset, is_flash ? cells[offset] & *byte : *byte);
+    }
 }
 
 static void erase_cells(void *context, uint32_t offset, uint32_t count)

@@ -11,8 +11,8 @@ from edgeferns.model.ferns import find_leaves
 from edgeferns.model.lanes import inlined, kernel
 from edgeferns.model.learner import MOST_BIAS, ZERO, Learner
 
-SETTLED = 120 << 8  # the level at which a class is no longer counted
-_YOUNG = 66 << 8  # the level that a class reaches after about 24 samples
+_SETTLED = 120 << 8  # the level at which a class is no longer counted
+_YOUNG = 74 << 8  # the level that a class reaches after about 24 samples
 _RUN = 8  # samples of one class in a row, after which the stream is not mixed
 _MARGIN = 3  # for each fern
 _NEWCOMER_LEAD = 6  # for each fern
@@ -54,8 +54,10 @@ def _leaves(codes: Any, terms: Any, signs: Any, thresholds: Any) -> Any:
 
 @inlined
 def _count_step(entry: int) -> int:
-    """What one more sample adds to an entry of about 8 * log2(1 + 12 * count), in 256ths."""
-    return 8192 - 192 * max(entry, 0) if entry < 32 else (16 - (entry & 7)) * 2304 >> (entry >> 3)
+    """What one more sample adds to an entry of about 8 * log2(1 + 25 * count), in 256ths."""
+    return (
+        10240 - 200 * max(entry, 0) if entry < 40 else (16 - (entry & 7)) * 2304 >> (entry // 8 - 1)
+    )
 
 
 @kernel
@@ -89,10 +91,11 @@ def _learn(
 
         streak, last = min(streak + 1, 255) if label == last else 0, label
         dither, level = (dither + 159) % 256, levels[label]
-        if level < _YOUNG or (streak >= _RUN and credits[label] > 0 and level < SETTLED):
+        counting = level < _YOUNG or (streak >= _RUN and credits[label] > 0)
+        if counting and level < _SETTLED:
             step, moved = _count_step(level >> 8), bias[label] if level else 0
             if has_frozen:  # a newcomer's samples should just win over the trained classes
-                steadiness = min(max((level >> 11) - 4, 0), 3)
+                steadiness = min(max((level >> 11) - 5, 0), 3)
                 moved = bias[label] + (_NEWCOMER_LEAD * unit - lead >> steadiness)
             bias[label] = min(max(moved - (n_ferns * step >> 8 << shift), -MOST_BIAS), MOST_BIAS)
             levels[label], credits[label] = level + step, min(credits[label] + 1, 2**15 - 1)
@@ -100,7 +103,7 @@ def _learn(
                 entry, chance = tables[fern, reached[fern], label], (dither + 97 * (fern + 1)) % 256
                 raised = entry + (_count_step(entry - ZERO) + chance >> 8)
                 tables[fern, reached[fern], label] = min(raised, 255)
-        elif dither * streak < 256 * _RUN:  # thins out a long run
+        elif not counting and dither * streak < 256 * _RUN:  # thins out a long run
             credits[label] = max(credits[label] - 1, -(2**15))
             for fern in range(n_ferns if lead < _MARGIN * unit else 0):
                 entries = tables[fern, reached[fern]]

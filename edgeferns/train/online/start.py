@@ -17,6 +17,8 @@ from edgeferns.train.task import Task
 MOST_FERNS = 160  # beyond, deeper ferns use the memory better
 _SHALLOWEST = 3
 _EXAMPLES = 5000
+# Fractions of the roots of primes. By such steps, each level visits the codes evenly.
+_STRIDES = (27146, 47976, 15471, 42320, 20750, 39685, 8068, 23521)
 
 Nodes = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]  # terms, signs and thresholds
 Maker = Callable[[int, int], Model]  # a model whose learner has this many ferns of this depth
@@ -105,22 +107,24 @@ def _nodes(ferns: int, depth: int, lows: NDArray[Any], highs: NDArray[Any], seed
         seed = (seed * 1664525 + 1013904223) % 2**32
         return (seed >> 16) * limit >> 16
 
-    def draw_code(other: int) -> int:
+    def varying(code: int, other: int) -> int:
         for _ in range(64):
-            if low[code := draw(count)] < high[code] and code != other:
+            if low[code] < high[code] and code != other:
                 break
+            code = draw(count)
         return code
 
-    def node(pair: bool) -> tuple[int, int, int]:
-        point = draw(256)
-        a = b = draw_code(count)
+    def node(fern: int, level: int) -> tuple[int, int, int]:
+        point, pair = draw(256), pairs[level]
+        a = b = varying((phases[level] + fern * _STRIDES[level]) % 2**16 * count >> 16, count)
         threshold = low[a] * 256 + point * (high[a] - low[a])
         if pair:
-            b = draw_code(a)
+            b = varying(draw(count), a)
             threshold -= low[b] * 256 + point * (high[b] - low[b])
         return (a, b, threshold >> 8) if threshold >= 0 else (b, a, ~threshold >> 8)
 
     pairs = np.arange(depth) < depth // 2 * (count > 1)
-    drawn = np.array([[node(pair) for pair in pairs][::-1] for _ in range(ferns)])
+    phases = [draw(2**16 - 1) for _ in range(depth)]
+    drawn = np.array([[node(fern, level) for level in range(depth)][::-1] for fern in range(ferns)])
     signs = np.broadcast_to(SIGNS[pairs[::-1].astype(int)], (ferns, depth, 2))
     return drawn[:, :, :2], signs, drawn[:, :, 2]
