@@ -17,6 +17,15 @@ def test_the_python_page(tmp_path, monkeypatch):
     assert (tmp_path / "out/wine.h").exists()
 
 
+@pytest.mark.parametrize("page", ["extra-ferns", "learning"])
+def test_the_other_pages_code(page, tool, tmp_path, monkeypatch):
+    tool("cc")
+    monkeypatch.chdir(tmp_path)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
+    exec(code, names := {})
+    assert len(names["X"]) > 100
+
+
 def test_the_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "examples/budget_sweep.py")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from models import make_model
 
-from edgeferns import OnlineFernClassifier
+from edgeferns import OnlineFernClassifier, export
 from edgeferns.emit.protocol import rendered
 from edgeferns.measure.tools import WARNINGS
 from edgeferns.protocol import blob
@@ -62,6 +62,29 @@ def test_fuzzed_blobs_and_frames(tool, run, tmp_path, rng):
 def test_the_example_learns_with_no_host(tool, run):
     run(tool("gcc"), *SANITIZED, *SOURCES, ROOT / "examples/learn_on_board.c", "-o", "learn")
     assert int(run("./learn").split()[0]) >= 90
+
+
+def test_the_exported_blob_learns_as_the_page_says(tool, run, tmp_path, rng):
+    X, y = rng.integers(0, 256, (40, 12), np.uint8), np.arange(40) % 5
+    twin = OnlineFernClassifier(2000, base=make_model(channels=(3, 1, 1))).fit(X, y)
+    files = export(twin.model_, "firmware", tmp_path, "gesture")
+    page = re.search(
+        r"```c\n(#include.*?)\n(.*?)```", (ROOT / "docs/firmware.md").read_text(), re.S
+    )
+    (tmp_path / "main.c").write_text(
+        f"""{page[1]}
+        #include <stdio.h>
+        int main(void) {{
+            const gesture_input_t x[] = {{{", ".join(map(str, X[0]))}}};
+            const unsigned true_label = GESTURE_CLASS_3;
+            {page[2]}
+            ferns_predict(&model, x);
+            printf("%d %d", label, (int)model.scores[3]);
+        }}"""
+    )
+    run(tool("gcc"), *SANITIZED, "main.c", *(f for f in files if f.suffix == ".c"), "-o", "main")
+    label, score = twin.predict(X[:1])[0], twin.partial_fit(X[:1], [3]).model_.scores(X[:1])[0, 3]
+    assert run("./main") == f"{label} {score}"
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from edgeferns.cli.output import show, show_ports, show_verdict
 def export(
     model: ModelFile,
     output: Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")],
-    to: Annotated[str, typer.Option(help="The back end: c or verilog.")] = "c",
+    to: Annotated[str, typer.Option(help="The back end: c, firmware or verilog.")] = "c",
     name: Annotated[
         str | None,
         typer.Option(help="The prefix of every symbol. [default: the model file's name]"),
@@ -22,7 +22,7 @@ def export(
         typer.Option(help="For verilog: the streams' bits. [default: a whole sample a beat]"),
     ] = None,
 ) -> None:
-    """Write a model as a C header or a Verilog core, with a program that tests it."""
+    """Write a model as a C header, a blob with the firmware that runs it, or a Verilog core."""
     from edgeferns import emit
     from edgeferns.emit.c_text import name_from
     from edgeferns.emit.verilog import Ports

@@ -6,11 +6,16 @@ from pathlib import Path
 
 from edgeferns.emit.c import render_c
 from edgeferns.emit.cores import write_files
+from edgeferns.emit.firmware import render_firmware
 from edgeferns.emit.verilog import render_verilog
 from edgeferns.errors import require
 from edgeferns.model import Model
 
-_EMITTERS: dict[str, Callable[..., dict[str, str]]] = {"c": render_c, "verilog": render_verilog}
+_EMITTERS: dict[str, Callable[..., dict[str, str]]] = {
+    "c": render_c,
+    "firmware": render_firmware,
+    "verilog": render_verilog,
+}
 
 
 def export(

@@ -53,13 +53,10 @@ def render_header(model: Model, name: str) -> str:
     parts = ["port", *["encode"] * bool(encoder), "kernel", *["sparse"] * sparse, "head"]
     return render(
         "c/model.h",
-        **_common(model, name),
-        **_enumerations(model, name.upper()),
+        **declarations(model, name),
         **(dict.fromkeys(("linear", "borders", "maps")) | encoder),
-        input_type="float" if model.inputs.dtype == "float32" else f"{model.inputs.dtype}_t",
         flash=model_cost(model).flash,
         encodes=bool(encoder),
-        used=model.used_columns,
         label_size=max(len(str(label).encode()) for label in model.labels) + 1,
         kernel=[_kernel_source(part, _own(name)) for part in parts],
         constants=constants,
@@ -100,8 +97,9 @@ def _group_fields(shape: Shape, group: Group, dtype: str) -> dict[str, Any]:
     }
 
 
-def _enumerations(model: Model, prefix: str) -> dict[str, Any]:
-    taken: set[str] = set()
+def declarations(model: Model, name: str) -> dict[str, Any]:
+    """What c/declarations.h needs: the input type and the enumerations."""
+    prefix, dtype, taken = name.upper(), model.inputs.dtype, set[str]()
     classes = enumerators(f"{prefix}_CLASS", map(str, model.labels), taken)
     features = enumerators(f"{prefix}_FEATURE", model.feature_names, taken)
     categories: list[tuple[Enumerator, list[Enumerator]]] = []
@@ -109,7 +107,13 @@ def _enumerations(model: Model, prefix: str) -> dict[str, Any]:
         feature = features[column]
         stem = f"{prefix}_{feature.identifier.removeprefix(f'{prefix}_FEATURE_')}_IS"
         categories.append((feature, enumerators(stem, (*values, "missing"), taken)))
-    return {"classes": classes, "features": features, "categories": categories}
+    return _common(model, name) | {
+        "input_type": "float" if dtype == "float32" else f"{dtype}_t",
+        "classes": classes,
+        "features": features,
+        "categories": categories,
+        "used": model.used_columns,
+    }
 
 
 def _kernel_source(part: str, prefix: str) -> str:

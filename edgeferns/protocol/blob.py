@@ -47,10 +47,13 @@ class Header(NamedTuple):
         return self.features * np.dtype(INPUT_TYPES[self.input]).itemsize
 
     @property
+    def channels(self) -> int:
+        return self.linear + self.borders + self.maps
+
+    @property
     def working_bytes(self) -> int:
         """What the firmware needs beside the blob: its scratch, and a sample with its label."""
-        channels = self.linear + self.borders + self.maps
-        return 8 * (self.classes + 1) + channels + -channels % 4 + self.sample_bytes + 1
+        return 8 * (self.classes + 1) + (self.channels + 3) // 4 * 4 + self.sample_bytes + 1
 
 
 def header_of(blob: bytes) -> Header:
@@ -84,13 +87,15 @@ def pack(model: Model, notes: Callable[[Model], Notes] | None = Notes.of) -> byt
         text = Notes.brief(model).pack()
     parts = [text, *(_pack_channel(channel, inputs.dtype) for channel in encoder.channels)]
     parts += [*(_pack_group(group, model) for group in frozen), bias.astype("<i4").tobytes()]
-    if learner:
-        states = np.column_stack([learner.levels, learner.credits]).astype("<u2")
-        parts += [states.tobytes(), learner.stream.tobytes(), _pack_group(learner.group, model)]
-    body = b"".join(part + bytes(-len(part) % 4) for part in parts)
+    body = _joined([*parts, _pack_learner(model)])
     counts = map(len, (inputs.names, encoder.linear, encoder.borders, encoder.categories, text))
     kinds = classes, INPUT_TYPES.index(inputs.dtype), len(frozen), bool(learner)
     return HEADER.pack(MAGIC, HEADER.size + len(body), schema_hash(inputs), *counts, *kinds) + body
+
+
+def state_bytes(model: Model) -> int:
+    """Of the blob's end, which learning changes; 0 if the model cannot learn."""
+    return 4 * len(model.labels) + len(_pack_learner(model)) if model.learner else 0
 
 
 def notes_of(blob: bytes) -> Notes:
@@ -112,6 +117,17 @@ def unpack(blob: bytes, notes: Notes | None = None) -> Model:
         raise
     except (ArithmeticError, LookupError, ValueError, struct.error) as error:
         raise EdgefernsError(f"the blob is malformed: {error}") from None
+
+
+def _joined(parts: list[bytes]) -> bytes:
+    return b"".join(part + bytes(-len(part) % 4) for part in parts)
+
+
+def _pack_learner(model: Model) -> bytes:
+    if not (learner := model.learner):
+        return b""
+    states = np.column_stack([learner.levels, learner.credits]).astype("<u2")
+    return _joined([states.tobytes(), learner.stream.tobytes(), _pack_group(learner.group, model)])
 
 
 def _pack_channel(channel: Channel, dtype: str) -> bytes:

@@ -1,4 +1,4 @@
-"""What scikit-learn expects of a classifier that ends in a `Model`."""
+"""What scikit-learn expects of a classifier, and of one that ends in a `Model`."""
 
 from dataclasses import replace
 from numbers import Integral
@@ -14,47 +14,30 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from edgeferns.errors import EdgefernsError, require
-from edgeferns.model import Model
+from edgeferns.model import Inputs, Model
 from edgeferns.model.head import MAX_CLASSES
 from edgeferns.model.inputs import MAX_FEATURES, as_table, describe_inputs
 from edgeferns.names import find_columns
 from edgeferns.train.task import Task
 
 
-class ModelClassifier(ClassifierMixin, BaseEstimator):
-    model_: Model
+class TableClassifier(ClassifierMixin, BaseEstimator):
+    """Checks rows of numbers and categories, for training and for prediction."""
+
     input_type: str | None
     categorical_features: Any
     class_weight: Any
-    n_jobs: int | None
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        best = self._scores(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        scores = self._scores(X)
-        return self.model_.head.probabilities(scores)
-
-    def decision_function(self, X: Any) -> NDArray[Any]:
-        """The integer scores as logits; for two classes, those of the second."""
-        logits = self._scores(X) * self.model_.head.scale
-        return logits[:, 1] if len(self.classes_) == 2 else logits
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
-    def _scores(self, X: Any) -> NDArray[np.int32]:
-        check_is_fitted(self)
+    def _converted(self, X: Any, inputs: Inputs) -> NDArray[Any]:
         X = _checked(X)
-        if not (hasattr(X, "columns") and self.model_.inputs.named):  # else matched by name
+        if not (hasattr(X, "columns") and inputs.named):  # else matched by name
             validate_data(self, X, reset=False, skip_check_array=True)
-        return self.model_.scores(X, self.n_jobs)
+        return inputs.convert(X)
 
     def describe(self, X: Any, y: Any) -> Task:
         """Check the data and work out its inputs, for training that happens elsewhere."""
@@ -137,6 +120,31 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):
         require(np.isin(given, range(X.shape[1])).all(), "a categorical feature does not exist")
         types = getattr(X, "dtypes", ())
         return {*map(int, given), *(i for i, kind in enumerate(types) if str(kind) == "category")}
+
+
+class ModelClassifier(TableClassifier):
+    model_: Model
+    n_jobs: int | None
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        scores = self._scores(X)
+        return self.model_.head.probabilities(scores)
+
+    def decision_function(self, X: Any) -> NDArray[Any]:
+        """The integer scores as logits; for two classes, those of the second."""
+        logits = self._scores(X) * self.model_.head.scale
+        return logits[:, 1] if len(self.classes_) == 2 else logits
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _scores(self, X: Any) -> NDArray[np.int32]:
+        check_is_fitted(self)
+        return self.model_.scores_of_converted(self._converted(X, self.model_.inputs), self.n_jobs)
 
 
 def seed_from(random_state: Any) -> int:

@@ -4,15 +4,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
 from threadpoolctl import threadpool_limits
 
 from edgeferns.model.cost import parse_bytes
-from edgeferns.train.base import ModelClassifier
+from edgeferns.train.base import ModelClassifier, seed_from
 from edgeferns.train.compact.lut_trainer import Limits
-from edgeferns.train.compact.search import Progress, fit_logic, fit_model
+from edgeferns.train.compact.search import fit_logic, fit_model
+from edgeferns.train.task import Progress
 
 
 class FernClassifier(ModelClassifier):
@@ -89,7 +88,7 @@ class FernClassifier(ModelClassifier):
             fit = partial(fit_logic, limits=limits)
         task = replace(self._task(X, y, sample_weight), time_ordered=bool(self.time_ordered))
         task = task.without_repeats()
-        seed = int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
+        seed = seed_from(self.random_state)
         with threadpool_limits(1):
             self.model_, self.recipe_, judgement = fit(
                 task, seed=seed, n_jobs=self.n_jobs, progress=progress or (lambda *_: None)

@@ -16,9 +16,7 @@ from edgeferns.train.compact.lut_trainer import Limits, LutTrainer
 from edgeferns.train.compact.recipe import MOVES, Recipe, lut_starting_points, starting_points
 from edgeferns.train.compact.trainer import Effort, Plan, Trainer
 from edgeferns.train.compact.validation import Calibration, Judgement, judge, split
-from edgeferns.train.task import Task
-
-Progress = Callable[[str, float], None]  # the stage's name, and the share of all work that is done
+from edgeferns.train.task import Progress, Task
 
 _SEARCH_SIZE = 8192  # bytes or LUTs; settings are compared at no more, and the winner is scaled up
 _SEARCH_VECTORS = 75_000  # rows in the search, times the vectors that a row of classes takes

@@ -1,4 +1,4 @@
-"""Holding rows out, and judging a model on them."""
+"""Judging a model on held-out rows."""
 
 import math
 from collections.abc import Callable
@@ -9,10 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
+from edgeferns.train.folds import folds
 from edgeferns.train.task import Task
-
-_FOLDS = 5
-_ENOUGH_HELD_OUT = 2500  # rows; with fewer in one fold, more folds are used
 
 
 @dataclass(frozen=True)
@@ -29,32 +27,8 @@ class Judgement:
 
 
 def split(task: Task, most_rows: int, seed: int) -> list[tuple[Task, Task]]:
-    """The training and validation rows of each fold. Every class is in every training part.
-
-    Neighbours in a log are nearly copies, so there a fold is one stretch of each class's rows.
-    """
-    y, counts = task.y, np.bincount(task.y)
-    order = (
-        np.arange(len(y)) if task.time_ordered else np.random.default_rng(seed).permutation(len(y))
-    )
-    order = order[np.argsort(y[order], kind="stable")]
-    rank = np.arange(len(y)) - (np.cumsum(counts) - counts)[y[order]]  # within the class
-    size = counts[y[order]]
-    share = np.minimum(
-        np.maximum(most_rows / len(y), 4 * _FOLDS / size), 1
-    )  # a rare class keeps its rows
-    kept = (rank + 1) * share // 1 > rank * share // 1
-    order, rank, size = order[kept], rank[kept], size[kept]
-
-    if task.time_ordered:
-        fold, needed = rank * _FOLDS // size, _FOLDS if len(order) < 10 * _ENOUGH_HELD_OUT else 2
-        fold = 2 * fold % _FOLDS  # the first two folds lie apart
-    else:
-        fold, needed = np.arange(len(order)) % _FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // len(order))
-    fold[size == 1] = -1
-    held = [fold == k for k in range(min(needed, _FOLDS)) if (fold == k).any()]
-    parts = [(order[~rows], order[rows]) for rows in held] or [(order, order)]
-    return [(task.subset(np.sort(train)), task.subset(np.sort(rest))) for train, rest in parts]
+    parts = folds(task.y, task.time_ordered, most_rows, seed)
+    return [(task.subset(train), task.subset(rest)) for train, rest in parts]
 
 
 def judge(

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from edgeferns.errors import EdgefernsError
-from edgeferns.train.compact.validation import split
 from edgeferns.train.extra.ensemble import Data, Ensemble
-from edgeferns.train.task import Progress, Task
+from edgeferns.train.folds import folds
+from edgeferns.train.task import Progress
 
 _DEPTHS = (25, 20, 15, 12, 10, 8, 7, 6, 5, 4, 3, 2, 1)  # tried under a budget
 _PILOT_ROWS = 20_000
@@ -22,7 +22,7 @@ _PILOT_FERNS = 32
 _MOST_HELD_OUT = 5000
 _LOG_SCALES = np.linspace(-7, 5, 256)
 
-HeldOut = tuple[NDArray[np.uint8], NDArray[np.intp]]  # codes and labels
+HeldOut = tuple[NDArray[np.uint8], NDArray[np.uint16]]  # codes and labels
 
 
 @dataclass(frozen=True)
@@ -42,26 +42,26 @@ class Trials:
 
     def pilot(self, depth: int, n_ferns: int) -> Trial:
         """A few ferns on a few rows."""
-        folds = list(self._folds(_PILOT_ROWS))
-        ensembles = [replace(self.sown(depth), rows=rows) for rows, _ in folds]
+        parts = list(self._folds(_PILOT_ROWS))
+        ensembles = [replace(self.sown(depth), rows=rows) for rows, _ in parts]
         for ensemble in ensembles:
-            ensemble.grow_to(min(n_ferns, max(_PILOT_FERNS, n_ferns // 20 // len(folds))))
-        return self._judged(ensembles, [held for _, held in folds])
+            ensemble.grow_to(min(n_ferns, max(_PILOT_FERNS, n_ferns // 20 // len(parts))))
+        return self._judged(ensembles, [held for _, held in parts])
 
     def fill(
         self, flash: int, deepest: int, most_ferns: int, progress: Progress
     ) -> tuple[Ensemble, Trial]:
         """Fill the flash at each depth, and then again, on all rows, at the best."""
         depths = [deepest, *(depth for depth in _DEPTHS if depth < deepest)]
-        folds, trials = list(self._folds(len(self.data.y))), []
+        parts, trials = list(self._folds(len(self.data.y))), []
         for done, depth in enumerate(depths):
             progress(f"Trying depth {depth}", 0.9 * done / len(depths))
-            first, *others = (replace(self.sown(depth), rows=rows) for rows, _ in folds)
+            first, *others = (replace(self.sown(depth), rows=rows) for rows, _ in parts)
             first.fill(flash, most_ferns)
             if first.ferns or depth == 1:
                 for ensemble in (first, *others):
                     ensemble.grow_to(len(first.ferns) or 1)
-                trials.append(self._judged([first, *others], [held for _, held in folds]))
+                trials.append(self._judged([first, *others], [held for _, held in parts]))
             if len(first.ferns) == most_ferns and min(trials, key=_loss).depth > depth:
                 break  # shallower ferns can no longer make up for it in numbers
 
@@ -77,12 +77,10 @@ class Trials:
         )
 
     def _folds(self, most_rows: int) -> Iterator[tuple[NDArray[np.intp], HeldOut]]:
-        data, rows = self.data, np.arange(len(self.data.y))
-        y = data.y.astype(np.intp)
-        numbered = Task(data.inputs, data.labels, frozenset(), rows, y, rows, self.time_ordered)
-        for train, rest in split(numbered, most_rows, self.seed):
-            held = rest.X[:: -(-len(rest.X) // _MOST_HELD_OUT)]
-            yield train.X, (data.codes.take(held, axis=1), y[held])
+        codes, y = self.data.codes, self.data.y
+        for train, rest in folds(y, self.time_ordered, most_rows, self.seed):
+            held = rest[:: -(-len(rest) // _MOST_HELD_OUT)]
+            yield train, (codes.take(held, axis=1), y[held])
 
     def _judged(self, ensembles: list[Ensemble], held: list[HeldOut]) -> Trial:
         pairs = zip(ensembles, held, strict=True)

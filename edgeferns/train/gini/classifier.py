@@ -5,15 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from edgeferns.errors import require
-from edgeferns.train.base import ModelClassifier, _checked
+from edgeferns.train.base import TableClassifier
 from edgeferns.train.gini.grow import Grower, SplitSearch
 
 
-class GiniTreeClassifier(ModelClassifier):
+class GiniTreeClassifier(TableClassifier):
     """A decision tree whose every split has the least Gini impurity, exactly.
 
     It runs on the host, and has no `model_`. Of equally good splits, the one with the fewest rows
@@ -67,17 +66,15 @@ class GiniTreeClassifier(ModelClassifier):
     def apply(self, X: Any) -> NDArray[np.int64]:
         """Each row's leaf, as an index into the arrays of `tree_`."""
         check_is_fitted(self)
-        X = _checked(X)
-        if not (hasattr(X, "columns") and self._inputs.named):  # else matched by name
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return self.tree_.leaves(self._inputs.convert(X))
+        return self.tree_.leaves(self._converted(X, self._inputs))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         counts = self._scores(X)
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
-
-    # A leaf's shares are no logits.
-    decision_function = available_if(lambda _: False)(ModelClassifier.decision_function)
 
     def get_depth(self) -> int:
         check_is_fitted(self)
