@@ -44,14 +44,13 @@ module ferns_leaves #(
 
     reg [$clog2(WORDS)-1:0] next_word;
     reg [7:0] first, second;
-    reg negate, fresh_leaf;
-    reg [8:0] constant_2, constant_3, pair;
+    reg negate, fresh_node, fresh_leaf;
+    reg [8:0] constant_2, not_constant, pair;  // kept inverted, a subtrahend takes no gates
     reg [9:0] worth;
     reg [15:0] total;
 
     wire advance = leaf_ready || !leaf_valid;
     wire [15:0] wide_worth = {{6{worth[9]}}, worth};
-    wire fresh_node = !valid[5] || ends_node[5];
 
     always @(posedge clk) begin
         if (write_code) first_codes[code_address] <= code_data;
@@ -73,8 +72,9 @@ module ferns_leaves #(
             second <= second_codes[word[INDEX_BITS+:CODE_BITS]];
             {negate, constant_2} <= word[FLAGS-:10];
             pair <= {1'b0, first} + {1'b0, second ^ {8{negate}}};
-            constant_3 <= constant_2;
-            worth <= {1'b0, pair} - {1'b0, constant_3};
+            not_constant <= ~constant_2;
+            worth <= {1'b0, pair} - {1'b0, ~not_constant};
+            fresh_node <= !valid[4] || ends_node[4];
             total <= fresh_node ? wide_worth : total + wide_worth;
 
             if (valid[5] && ends_node[5]) begin

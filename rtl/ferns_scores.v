@@ -36,13 +36,15 @@ module ferns_scores #(
     reg [SLICE_BITS+LANE_BITS-1:0] counter;
     reg [LANE_BITS-1:0] lane;
     reg [COUNT_BITS-1:0] count;
-    reg [31:0] best;
+    reg [31:0] not_best;  // inverted, since a carry chain compares by adding the inverse
     reg counts_1, pass_done, higher, pausing;
     // Bit n of each belongs to the step in stage n: counters, count, score, comparison.
     reg [2:1] valid, opens;
     reg [4:1] closes, last;
 
     wire closing = step == steps, counting = step < bits;
+    wire [32:0] lead = {score[31], score} + {not_best[31], not_best};  // score - best - 1
+    wire unused = &{1'b0, lead[31:0]};
     assign slice = counter[LANE_BITS+:SLICE_BITS];
     assign score_last = last[3];
 
@@ -72,11 +74,11 @@ module ferns_scores #(
         end
 
         // A score is compared in one clock and kept in the next, while the steps pause for one.
-        higher <= $signed(score) > $signed(best);
+        higher <= !lead[32];
         last[4] <= last[3];
         pass_done <= closes[4] && last[4];
         if (closes[4]) begin
-            if (higher) {best, winner} <= {score, scored_class};
+            if (higher) {not_best, winner} <= {~score, scored_class};
             scored_class <= scored_class + 1'b1;
         end
         if (closes[3] && second_pass) score_valid <= 1'b1;
@@ -86,7 +88,7 @@ module ferns_scores #(
             {stepping, second_pass} <= {1'b1, pass_done};
             {step, stepped_class, scored_class, counter} <= 0;
         end
-        if (start) {best, winner} <= {32'h8000_0000, {CLASS_BITS{1'b0}}};
+        if (start) {not_best, winner} <= {~32'h8000_0000, {CLASS_BITS{1'b0}}};
         if (rst) {stepping, pausing, closes, pass_done, score_valid} <= 0;
     end
 endmodule
