@@ -24,6 +24,7 @@ class Board:
     flash: Sequence[str] = ()
     firmware: Mapping[str, Any] = field(default_factory=dict)
     emulator: Mapping[str, Any] = field(default_factory=dict)
+    fpga: Mapping[str, Any] = field(default_factory=dict)  # in place of the two above
 
     @property
     def folder(self) -> Path:

@@ -8,14 +8,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 
+from edgeferns.device.bitstream import Gateware, build_simulator
 from edgeferns.device.boards import BOARDS, Board, expand
 from edgeferns.device.firmware import build_firmware
 from edgeferns.errors import require
 from edgeferns.measure.tools import run
+from edgeferns.model import Model
 
 
-def prepare(board: Board, root: Path) -> tuple[list[str], Path]:
+def prepare(board: Board, root: Path, core: str | Model | None = None) -> tuple[list[str], Path]:
     """Build under `root`. Returns the emulator's command, and the folder to run it in."""
+    if board.fpga or core:
+        return build_simulator(Gateware.of(board, core), root), root
     require(board.emulator, f"{board.name} has no emulator")
     folder, scratch = root / board.name, root / "scratch"
     folder.mkdir()
@@ -29,9 +33,9 @@ def prepare(board: Board, root: Path) -> tuple[list[str], Path]:
 
 
 @contextmanager
-def emulated(board: Board) -> Iterator[str]:
+def emulated(board: Board, core: str | Model | None = None) -> Iterator[str]:
     """Build and start the board, and give its port. Its storage lasts as long as this does."""
-    with TemporaryDirectory() as root, serial_port_of(*prepare(board, Path(root))) as port:
+    with TemporaryDirectory() as root, serial_port_of(*prepare(board, Path(root), core)) as port:
         yield port
 
 

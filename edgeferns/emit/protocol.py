@@ -10,7 +10,7 @@ def rendered() -> dict[str, str]:
     tables = {kind.__name__.lower(): {m.name: m.value for m in kind} for kind in ENUMERATIONS}
     return {
         f"{folder}/{name}": render(f"protocol/{name}", version=VERSION, enumerations=tables)
-        for folder, name in (("firmware", "ferns_protocol.h"),)
+        for folder, name in (("firmware", "ferns_protocol.h"), ("rtl", "ferns_protocol.vh"))
     }
 
 

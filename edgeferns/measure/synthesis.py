@@ -117,12 +117,19 @@ def place_and_route(
         read = [*read, keep, "read_verilog loader.v"]
         write = ["setattr -mod -unset keep_hierarchy", "flatten", "write_json netlist.json"]
         usage = _synthesize(folder, read, flow, "serial_loader", design.top, write)
-        options = ["--json", "netlist.json", "--report", "report.json", "--timing-allow-fail"]
-        options += ["--freq", str(mhz), "--seed", str(seed), *(device or flow.device)]
-        yowasp(f"nextpnr_{flow.nextpnr}", options, folder)
-        report = json.loads((folder / "report.json").read_text())
-    fmax = min(clock["achieved"] for clock in report["fmax"].values())
-    return replace(usage, logic_cells=report["utilization"][flow.logic_cell]["used"], fmax=fmax)
+        return _route(folder, flow, usage, mhz, device or flow.device, seed)
+
+
+def route_to_pins(
+    design: Design, family: str, mhz: float, options: Sequence[str], folder: Path, seed: int = 1
+) -> Usage:
+    """Route a top level. nextpnr runs in `folder`; its `options` name the part, pins and output."""
+    flow = _flow(family)
+    with _workshop(design) as (workshop, read):
+        write = ["write_json netlist.json"]
+        usage = _synthesize(workshop, read, flow, design.top, design.top, write)
+        shutil.copy(workshop / "netlist.json", folder)
+    return _route(folder, flow, usage, mhz, options, seed)
 
 
 def prove(design: Design, steps: int = 20) -> None:
@@ -184,6 +191,17 @@ def _synthesize(
     kinds = (flow.luts, {flow.flip_flops: 1}, {flow.multipliers: 1}, flow.block_rams)
     luts, flip_flops, multipliers, block_rams = map(count, kinds)
     return Usage(luts, flip_flops, multipliers, block_rams, cells)
+
+
+def _route(
+    folder: Path, flow: Flow, usage: Usage, mhz: float, device: Sequence[str], seed: int
+) -> Usage:
+    options = ["--json", "netlist.json", "--report", "report.json", "--timing-allow-fail"]
+    options += ["--freq", str(mhz), "--seed", str(seed), *device]
+    yowasp(f"nextpnr_{flow.nextpnr}", options, folder)
+    report = json.loads((folder / "report.json").read_text())
+    fmax = min(clock["achieved"] for clock in report["fmax"].values())
+    return replace(usage, logic_cells=report["utilization"][flow.logic_cell]["used"], fmax=fmax)
 
 
 def _yosys(folder: Path, commands: Sequence[str]) -> None:

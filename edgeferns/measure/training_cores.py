@@ -67,6 +67,12 @@ class GiniCore(_Core):
     def units(self) -> int:
         return self._breadth
 
+    def __str__(self) -> str:
+        return (
+            f"gini, with {self.units} units, for {self.max_classes} classes "
+            f"and {self.max_records:,} records"
+        )
+
     def __call__(self, labels: NDArray[Any], marks: NDArray[np.bool_]) -> tuple[int, int] | None:
         """The best (attribute, records on the left), or None if there is no valid split.
 
@@ -101,6 +107,12 @@ class PurityCore(_Core):
     @property
     def max_depth(self) -> int:
         return self._breadth
+
+    def __str__(self) -> str:
+        return (
+            f"purity, for depth {self.max_depth}, {self.max_classes} classes "
+            f"and {self.max_records:,} samples"
+        )
 
     def __call__(
         self,

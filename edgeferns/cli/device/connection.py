@@ -33,13 +33,16 @@ class Connection:
     deadline: float
 
     @contextmanager
-    def open(self) -> Iterator["Device"]:
+    def open(self, core: str | None = None) -> Iterator["Device"]:
+        """`core` is what an emulated FPGA gets."""
         from edgeferns.device import Device
+        from edgeferns.device.boards import find_board
 
+        core = core if self.emulate and find_board(self.emulate).fpga else None
         with progress_bar() as progress:
             options: dict[str, Any] = {"deadline": self.deadline, "progress": progress}
             with (
-                Device.emulate(self.emulate, **options)
+                Device.emulate(self.emulate, core, **options)
                 if self.emulate
                 else Device(self.port, baud=self.baud, **options)
             ) as device:

@@ -1,6 +1,7 @@
 """edgeferns device learn and edgeferns device train"""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from edgeferns.device import Device
     from edgeferns.model import Source
     from edgeferns.train.online import OnlineFernClassifier
+    from edgeferns.train.task import Task
 
 Fresh = Annotated[
     bool, typer.Option("--fresh", help="Start from nothing, whatever the board holds.")
@@ -49,6 +51,7 @@ def learn(
 
     import edgeferns
     from edgeferns.model import Source
+    from edgeferns.protocol.table import Ability
 
     path, data = model_and_data(files)
     if fresh and path:
@@ -56,6 +59,7 @@ def learn(
     check_output(output, data)
     base = edgeferns.load(path) if path else None
     with context.obj.open() as device:
+        device.require(Ability.FIRMWARE)
         if not (base or fresh) and device.info().size:
             base = device.pull()
             note("going on from the board's model; --fresh would start from nothing")
@@ -130,23 +134,28 @@ def train(
     decimal: options.Decimal = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Have the board run ExtraFerns on as many rows as it can hold, in place of its model."""
+    """Have the board run ExtraFerns on as many rows as it can hold, in place of its model.
+
+    An FPGA searches for the thresholds and keeps nothing: the model goes to --output.
+    """
     from edgeferns import ExtraFernsClassifier
     from edgeferns.model import Source
+    from edgeferns.protocol.table import Ability
     from edgeferns.train.online.seedlings import sow
 
     check_output(output, data)
     dataset = read_training_data(data, target, keep_columns, drop, categorical, header, decimal)
     settings = {"input_type": input_type, "categorical_features": dataset.categorical or None}
     task = ExtraFernsClassifier(**settings).describe(dataset.X, dataset.y)  # type: ignore[arg-type]
-    with context.obj.open() as device:
+    with context.obj.open("purity") as device:
+        device.require(Ability.FIRMWARE | Ability.PURITY_CORE)
         board, source = device.info(), Source(dataset.columns, dataset.target)
+        if device.can(Ability.PURITY_CORE):
+            _train_on_core(device, task, source, seed, ferns, depth, output)
+            return
         room = min(board.model_bytes, board.storage_bytes * 3 // 4 or 2**32)
         seedlings = sow(task, source, board.memory_bytes, room, seed, ferns, depth)
-        if len(seedlings.rows) < len(task.y):
-            note(
-                f"{board.name} has room for {len(seedlings.rows):,} rows, which are drawn at random"
-            )
+        _note_room(board.name, len(seedlings.rows), len(task.y))
         device.load(seedlings.model)
         X, y = getattr(dataset.X, "iloc", dataset.X), dataset.y
         assert y is not None
@@ -154,3 +163,33 @@ def train(
         device.train(seedlings.starts)
         show("trained", f"{seedlings.model}, on {len(seedlings.rows):,} rows")
         keep(device, save, output)
+
+
+def _train_on_core(
+    device: "Device",
+    task: "Task",
+    source: "Source",
+    seed: int,
+    ferns: int | None,
+    depth: int | None,
+    output: Path | None,
+) -> None:
+    from edgeferns.train.online.seedlings import grow, sow_for_core
+
+    core, name = device.purity_core(), device.greeting.name
+    seedlings = sow_for_core(
+        task, source, core.max_records, seed, ferns, depth or min(core.max_depth, 8)
+    )
+    _note_room(name, len(seedlings.rows), len(task.y))
+    model = grow(seedlings, task, core, device.progress)
+    show("trained", f"{model}, on {len(seedlings.rows):,} rows")
+    if output:
+        model.save(output)
+        show("wrote", output)
+    else:
+        note(f"{name} keeps no model; -o would write it to a file")
+
+
+def _note_room(name: str, room: int, rows: int) -> None:
+    if room < rows:
+        note(f"{name} has room for {room:,} rows, which are drawn at random")

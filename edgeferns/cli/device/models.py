@@ -31,24 +31,30 @@ def info(
 ) -> None:
     """Print what the board is, and what it holds."""
     from edgeferns.model.inputs import INPUT_TYPES
+    from edgeferns.protocol.table import Ability
 
     with context.obj.open() as device:
         board = device.info()
-        notes = device.notes() if board.size else None
+        core = None if device.can(Ability.FIRMWARE) else device.describe_core()
+        notes = device.notes() if board.size and not core else None
     if as_json:
         typer.echo(json.dumps(asdict(board)))
         return
     show("board", f"{board.name}, protocol {board.version}")
-    show("memory", f"{board.memory_bytes:,} bytes, of which a learner takes {board.model_bytes:,}")
-    show("can save", f"{board.storage_bytes:,} bytes")
+    if core:
+        show("core", core)
+    else:
+        learner = f"of which a learner takes {board.model_bytes:,}"
+        show("memory", f"{board.memory_bytes:,} bytes, {learner}")
+        show("can save", f"{board.storage_bytes:,} bytes")
     if board.sensor_features:
         show("sensor", f"{board.sensor_features} {INPUT_TYPES[board.sensor_input]} features")
-    show(
-        "model", f"{board.size:,} bytes, {'' if board.saved else 'not '}saved" if notes else "none"
-    )
+    held = f"{board.size:,} bytes, {'' if board.saved else 'not '}saved"
+    show("model", held if board.size else "none")
     if notes:
         show("features", f"{notes.inputs.dtype}: {few(notes.inputs.names)}")
         show("classes", few(notes.head.labels))
+    if board.size:
         show("schema", f"{board.schema:08x}")
 
 

@@ -1,0 +1,39 @@
+// The serial protocol's numbers, rendered from edgeferns/protocol/table.py. Do not edit.
+// verilator lint_off UNUSEDPARAM
+localparam [7:0] PROTOCOL_VERSION = 1;
+localparam [7:0] COMMAND_HELLO = 1;
+localparam [7:0] COMMAND_BEGIN = 2;
+localparam [7:0] COMMAND_DATA = 3;
+localparam [7:0] COMMAND_READ = 4;
+localparam [7:0] COMMAND_SAVE = 5;
+localparam [7:0] COMMAND_RESTORE = 6;
+localparam [7:0] COMMAND_SENSE = 7;
+localparam [7:0] COMMAND_TRAIN = 8;
+localparam [7:0] JOB_LOAD = 1;
+localparam [7:0] JOB_PREDICT = 2;
+localparam [7:0] JOB_LEARN = 3;
+localparam [7:0] JOB_BUFFER = 4;
+localparam [7:0] JOB_CORE = 5;
+localparam [7:0] SPACE_MODEL = 0;
+localparam [7:0] SPACE_ANSWER = 1;
+localparam [7:0] SPACE_SAMPLE = 2;
+localparam [7:0] ABILITY_FIRMWARE = 1;
+localparam [7:0] ABILITY_INFERENCE_CORE = 2;
+localparam [7:0] ABILITY_GINI_CORE = 4;
+localparam [7:0] ABILITY_PURITY_CORE = 8;
+localparam [7:0] STATUS_OK = 128;
+localparam [7:0] STATUS_RESEND = 129;
+localparam [7:0] STATUS_NO_SESSION = 130;
+localparam [7:0] STATUS_BAD_COMMAND = 131;
+localparam [7:0] STATUS_TOO_LARGE = 132;
+localparam [7:0] STATUS_BAD_MODEL = 133;
+localparam [7:0] STATUS_NO_MODEL = 134;
+localparam [7:0] STATUS_WRONG_SAMPLE = 135;
+localparam [7:0] STATUS_BAD_LABEL = 136;
+localparam [7:0] STATUS_NO_LEARNER = 137;
+localparam [7:0] STATUS_FULL = 138;
+localparam [7:0] STATUS_STORAGE_FAILED = 139;
+localparam [7:0] STATUS_NOTHING_SAVED = 140;
+localparam [7:0] STATUS_NO_SENSOR = 141;
+localparam [7:0] STATUS_DAMAGED = 142;
+// verilator lint_on UNUSEDPARAM
