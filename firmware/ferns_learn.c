@@ -6,7 +6,7 @@
 #define SETTLED (120u << 8) /* the level at which a class is no longer counted */
 #define RUN 8            /* samples of one class in a row, after which the stream is not mixed */
 #define MARGIN 3         /* for each fern */
-#define NEWCOMER_LEAD 6  /* for each fern */
+#define NEWCOMER_LEAD 8  /* for each fern */
 
 ferns_status_t ferns_allow_learning(ferns_model_t *model, void *room, size_t room_bytes)
 {

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from models import any_sparse_model, literal_scores, make_model
 
-from edgeferns import EdgefernsError, Model
+from edgeferns import EdgefernsError, Model, export
 from edgeferns.measure import verify
 from edgeferns.measure.tools import ARM_GCC, ARM_ZIG, Compiler
 from edgeferns.model.cost import model_cost
@@ -74,3 +74,10 @@ def test_dropping_unused_borders_keeps_the_scores(seed):
     pruned, X = without_unused_borders(model), probe_samples(model, 500)
     assert np.array_equal(pruned.scores(X), model.scores(X))
     assert model_cost(pruned).flash < model_cost(model).flash
+
+
+def test_a_model_too_large_for_a_compiler_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgeferns.emit.c._MOST_BYTES", 1024)
+    with pytest.raises(EdgefernsError, match=r"takes \d\.\d+ KiB, and a header at most 1 KiB"):
+        export(make_model(groups=[{"ferns": 60, "listed": 9}]), "c", tmp_path)
+    assert list(tmp_path.iterdir()) == []

@@ -8,13 +8,15 @@ import numpy as np
 
 from edgeferns.emit.c_text import Enumerator, check_name, enumerators
 from edgeferns.emit.templates import render
+from edgeferns.errors import require
 from edgeferns.files import RESOURCES
 from edgeferns.model import Group, Model
-from edgeferns.model.cost import model_cost
+from edgeferns.model.cost import model_cost, spell_bytes
 from edgeferns.model.layout import Node, Shape
 from edgeferns.model.packing import Constant, pack_encoder, pack_group
 from edgeferns.model.probes import probe_samples
 
+_MOST_BYTES = 2**27  # a compiler needs about 40 times as much memory
 _SELF_TEST_BYTES = 4096  # of stored vectors, so that the test fits on a board beside the model
 _ONLY_FOR_BLOBS = (
     r"(?s) && !defined\(FERNS_FROM_BLOB\)"
@@ -35,6 +37,11 @@ def render_c(model: Model, name: str) -> dict[str, str]:
 
 
 def render_header(model: Model, name: str) -> str:
+    flash = model_cost(model).flash
+    require(
+        flash <= _MOST_BYTES,
+        f"the model takes {spell_bytes(flash)}, and a header at most {spell_bytes(_MOST_BYTES)}",
+    )
     bias = Constant("bias", model.layer.bias.tolist(), signed=True)
     encoder = pack_encoder(model.encoder, model.inputs.dtype)
     settings = [setting for kind in encoder.values() for setting in kind.values()]
@@ -55,7 +62,7 @@ def render_header(model: Model, name: str) -> str:
         "c/model.h",
         **declarations(model, name),
         **(dict.fromkeys(("linear", "borders", "maps")) | encoder),
-        flash=model_cost(model).flash,
+        flash=flash,
         encodes=bool(encoder),
         label_size=max(len(str(label).encode()) for label in model.labels) + 1,
         kernel=[_kernel_source(part, _own(name)) for part in parts],

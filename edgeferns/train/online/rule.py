@@ -15,7 +15,7 @@ _SETTLED = 120 << 8  # the level at which a class is no longer counted
 _YOUNG = 74 << 8  # the level that a class reaches after about 24 samples
 _RUN = 8  # samples of one class in a row, after which the stream is not mixed
 _MARGIN = 3  # for each fern
-_NEWCOMER_LEAD = 6  # for each fern
+_NEWCOMER_LEAD = 8  # for each fern
 _CHUNK = 4096
 
 
