@@ -1,4 +1,4 @@
-"""Fern ensembles that fit a flash budget and give exactly Python's answers in C."""
+"""Fern ensembles that fit a budget and give exactly Python's answers in C and Verilog."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -64,6 +64,9 @@ int ferns_predict(const ferns_model_t *model, const void *sample);
  * For a blob in RAM, pass the state's own place. Gives FERNS_NO_LEARNER or FERNS_TOO_LARGE. */
 ferns_status_t ferns_allow_learning(ferns_model_t *model, void *room, size_t room_bytes);
 
+/* Go on learning in `room`, which holds a state that was saved from this very blob. */
+void ferns_resume_learning(ferns_model_t *model, void *room);
+
 /* Learn from one sample. Returns the class that was predicted for it beforehand, or -1 if learning
  * is not allowed or there is no such class. */
 int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label);

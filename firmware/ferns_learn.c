@@ -15,8 +15,13 @@ ferns_status_t ferns_allow_learning(ferns_model_t *model, void *room, size_t roo
     if (!model->header->learns) return FERNS_NO_LEARNER;
     if (room_bytes < model->state_bytes || FERNS_MISALIGNED(room)) return FERNS_TOO_LARGE;
     for (i = 0; i < model->state_bytes; i++) state[i] = model->state[i];
-    model->state = model->writable = state;
+    ferns_resume_learning(model, room);
     return FERNS_OK;
+}
+
+void ferns_resume_learning(ferns_model_t *model, void *room)
+{
+    model->state = model->writable = room;
 }
 
 /* What one more sample adds to an entry of about 8 * log2(1 + 25 * count), in 256ths. */

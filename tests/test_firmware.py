@@ -68,23 +68,35 @@ def test_the_exported_blob_learns_as_the_page_says(tool, run, tmp_path, rng):
     X, y = rng.integers(0, 256, (40, 12), np.uint8), np.arange(40) % 5
     twin = OnlineFernClassifier(2000, base=make_model(channels=(3, 1, 1))).fit(X, y)
     files = export(twin.model_, "firmware", tmp_path, "gesture")
-    page = re.search(
-        r"```c\n(#include.*?)\n(.*?)```", (ROOT / "docs/firmware.md").read_text(), re.S
-    )
+    page = re.search(r"```c\n(.*?)\n\n(.*?)```", (ROOT / "docs/firmware.md").read_text(), re.S)
     (tmp_path / "main.c").write_text(
         f"""{page[1]}
         #include <stdio.h>
-        int main(void) {{
+        #include <string.h>
+        static char cells[8192];
+        static void get(void *c, uint32_t at, void *to, size_t n) {{
+            memcpy(to, (char *)c + at, n);
+        }}
+        static void put(void *c, uint32_t at, const void *b, size_t n) {{
+            memcpy((char *)c + at, b, n);
+        }}
+        static const ferns_storage_t storage = {{get, put, NULL, cells, 4096, 2}};
+        static void wake(void) {{
             const gesture_input_t x[] = {{{", ".join(map(str, X[0]))}}};
             const unsigned true_label = GESTURE_CLASS_3;
             {page[2]}
-            ferns_predict(&model, x);
-            printf("%d %d", label, (int)model.scores[3]);
-        }}"""
+            printf("%d %d ", label, (int)model.scores[3]);
+            memset(&kept, 0, sizeof kept);
+        }}
+        int main(void) {{ wake(); wake(); wake(); }}"""
     )
     run(tool("gcc"), *SANITIZED, "main.c", *(f for f in files if f.suffix == ".c"), "-o", "main")
-    label, score = twin.predict(X[:1])[0], twin.partial_fit(X[:1], [3]).model_.scores(X[:1])[0, 3]
-    assert run("./main") == f"{label} {score}"
+    expected = []
+    for _ in range(3):
+        expected += [twin.predict(X[:1])[0], twin.model_.scores(X[:1])[0, 3]]
+        twin.partial_fit(X[:1], [3])
+    assert list(map(int, run("./main").split())) == expected
+    assert expected[1] < expected[5]
 
 
 @pytest.fixture(scope="module")

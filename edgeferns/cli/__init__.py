@@ -3,6 +3,7 @@
 Commands import the heavy libraries only when they run, so that --help answers at once.
 """
 
+import signal
 import sys
 from subprocess import TimeoutExpired
 
@@ -35,6 +36,8 @@ app.add_typer(device.app, name="device")
 
 
 def main() -> None:
+    # Unwind, so that an emulator or a half-written file does not outlive us.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="edgeferns")
     except OSError as error:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import psutil
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 from numpy.typing import NDArray
 
 from edgeferns.errors import require
@@ -113,8 +113,9 @@ class CountingFerns(ModelClassifier):
             slots * (36 + (4 << class_bits)) + leaves * 5 * n_classes + n_rows * (5 * depth + 90)
         )
         ferns = self.n_ferns * (leaves * (n_classes + 4) + 1000)
+        threads = min(effective_n_jobs(self.n_jobs), cpu_count())  # a cluster has its own memory
         # The tables exist in pieces, joined, and as the model's own copy.
-        need = 3 * min(ferns, 16 * (flash or math.inf)) + effective_n_jobs(self.n_jobs) * scratch
+        need = 3 * min(ferns, 16 * (flash or math.inf)) + threads * scratch
         memory = psutil.virtual_memory().total
         require(
             need <= memory and slots << class_bits <= 2**32,
