@@ -2,14 +2,16 @@
 
 import json
 import os
+import re
 import struct
 import zlib
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
 from models import make_model
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_digits, load_iris, load_wine
 from test_device import Line
 
 from edgeferns import Device, EdgefernsError, ExtraFernsClassifier, GiniTreeClassifier, load
@@ -24,8 +26,10 @@ from edgeferns.model.probes import probe_samples
 from edgeferns.protocol import frames
 from edgeferns.protocol.notes import schema_hash
 from edgeferns.protocol.table import Command, Job, Status
+from edgeferns.train.extra.search import optimize_thresholds
 from edgeferns.train.online.seedlings import grow, sow, sow_for_core
 
+TOOLS = "verilator", "make", "g++"
 X, y = load_digits(return_X_y=True)
 X, y = X[:300].astype(np.uint8), y[:300]
 OLD, NEW = (make_model(seed, features=64, groups=[{"ferns": 150}]) for seed in (1, 2))
@@ -33,7 +37,7 @@ OLD, NEW = (make_model(seed, features=64, groups=[{"ferns": 150}]) for seed in (
 
 @contextmanager
 def board(tool, name, core):
-    list(map(tool, ("verilator", "make", "g++")))
+    list(map(tool, TOOLS))
     with emulated(find_board(name), core) as port:
         yield port
 
@@ -139,7 +143,7 @@ def test_the_command_line_loads_predicts_and_refuses(inference, cli, tmp_path):
 
 
 def test_the_fpga_the_firmware_and_python_find_the_same_thresholds(tool, native, cli, tmp_path):
-    list(map(tool, ("verilator", "make", "g++")))
+    list(map(tool, TOOLS))
     features, labels = load_wine(return_X_y=True)
     np.savez(tmp_path / "d.npz", X=features, y=labels)
     options = ("--emulate", "ulx3s", "--deadline", 30, "train", "d.npz", "--ferns", 6, "--seed", 3)
@@ -162,14 +166,32 @@ def test_the_fpga_the_firmware_and_python_find_the_same_thresholds(tool, native,
     assert np.array_equal(load("m.ferns").predict(features), host.predict(features))
 
 
-def test_a_core_trains_on_the_rows_that_it_holds():
-    from edgeferns.train.extra.search import optimize_thresholds
+@pytest.mark.parametrize(("name", "rows"), [("icebreaker", 512), ("tangnano9k", 1024)])
+def test_a_small_core_trains_on_the_rows_that_it_holds(name, rows, tool):
+    task = ExtraFernsClassifier().describe(*load_digits(return_X_y=True))
+    with board(tool, name, "purity") as port, Device(port, deadline=30) as device:
+        core = device.purity_core()
+        seedlings = sow_for_core(task, Source(), core.max_records, 0, 2, core.max_depth)
+        on_board, in_python = (
+            grow(seedlings, task, optimize, device.progress)
+            for optimize in (core, optimize_thresholds)
+        )
+    assert (len(seedlings.rows), on_board.hash) == (rows, in_python.hash)
 
-    task = ExtraFernsClassifier().describe(X, y)
-    seedlings = sow_for_core(task, Source(), 100, 0, None, 6)
-    model = grow(seedlings, task, optimize_thresholds, lambda *_: None)
-    assert (len(seedlings.rows), set(y[seedlings.rows])) == (100, set(y))
-    assert np.mean(model.predict(X) == y) > 0.8
+
+@pytest.mark.parametrize("name", ["tangnano9k", "ulx3s"])
+def test_the_other_inference_cores(name, tool):
+    with board(tool, name, None) as port, Device(port, deadline=30) as device:
+        device.load(NEW)
+        assert np.array_equal(device.scores(X[:20]), NEW.scores(X[:20]))
+
+
+def test_the_docs_grow_a_tree_of_three_classes(tool):
+    list(map(tool, TOOLS))
+    page, names = (Path(__file__).parents[1] / "docs/fpga-boards.md").read_text("utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names)
+    expected = GiniTreeClassifier().fit(*load_iris(return_X_y=True))
+    np.testing.assert_equal(vars(names["tree"].tree_), vars(expected.tree_))
 
 
 def test_a_gini_tree_grows_across_a_noisy_line(tool):
@@ -188,7 +210,7 @@ def test_a_gini_tree_grows_across_a_noisy_line(tool):
 
 
 def test_a_model_that_is_built_in(tool, tmp_path):
-    list(map(tool, ("verilator", "make", "g++")))
+    list(map(tool, TOOLS))
     model = make_model(5, "int16", 4, channels=(3, 1, 0), groups=[{"ferns": 8, "bits": 8}])
     samples = probe_samples(model, 50)
     lint(Gateware.of(find_board("icebreaker"), model).write(104, tmp_path))

@@ -30,7 +30,7 @@ from edgeferns.train.task import Progress, Task
 
 MOST_ROWS = 16_384
 _ENOUGH_FERNS = 12  # before they get deeper
-_FERNS_ON_A_CORE = 32
+_FERNS_ON_A_CORE = 20  # at depth 8 and with 10 classes, they fit 64 KiB of an inference core
 _BYTES_A_CODE = 400  # of memory; each code takes a byte of every buffered row
 
 
@@ -102,14 +102,10 @@ def grow(
     model, learner = seedlings.model, seedlings.model.learner
     assert learner is not None
     group, classes = learner.group, len(task.labels)
-    codes, y = (
-        model.encoder.encode(task.X[seedlings.rows]),
-        task.y[seedlings.rows].astype(np.uint16),
-    )
-    tally, likelihood = (
-        empty_tally(len(y), group.depth, classes),
-        Likelihood(Method(group.depth), len(y)),
-    )
+    codes = model.encoder.encode(task.X[seedlings.rows])
+    y = task.y[seedlings.rows].astype(np.uint16)
+    tally = empty_tally(len(y), group.depth, classes)
+    likelihood = Likelihood(Method(group.depth), len(y))
     thresholds, tables = group.thresholds.copy(), np.zeros_like(group.tables)
     for fern, start in enumerate(seedlings.starts):
         progress("Training", fern / group.n_ferns)
