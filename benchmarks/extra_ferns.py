@@ -7,13 +7,14 @@ from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.model_selection import train_test_split
 
 from benchmarks import datasets
 from benchmarks.datasets import Data
@@ -56,6 +57,13 @@ class Study:
         print(data.name, name, depth, options, accuracy, file=sys.stderr, flush=True)
         return Fit(round(100 * accuracy, 1), paper_cost(estimator, len(data.y_train)))
 
+    def validated(self, depth: int, projection: int) -> float:
+        X, held_X, y, held_y = train_test_split(
+            self.data.X_train, self.data.y_train, test_size=1 / 6, random_state=0
+        )
+        few = ExtraFernsClassifier(self.n_ferns // 10, depth, projection=projection, random_state=0)
+        return float(few.set_params(n_jobs=self._n_jobs).fit(X, y).score(held_X, held_y))
+
     def compared(self, depth: int) -> list[Fit]:
         return [self.fit(name, depth) for name in ESTIMATORS if depth == 15 or name != "rFerns"]
 
@@ -88,8 +96,12 @@ def table_9(study: Study) -> Iterator[Row]:
 
 
 def table_10(study: Study) -> Iterator[Row]:
-    yield "depth 15", "projected", "depth 25", "projected"
-    yield [study.fit(depth=d, projection=terms).accuracy for d in (15, 25) for terms in (0, 2)]
+    """The paper gives the best of its values of E. Here validation rows choose it."""
+    yield "depth", "none", "E = 2", "chosen E", "its accuracy"
+    for depth in (15, 25):
+        best = max((2, 3, 4, 5), key=partial(study.validated, depth))
+        plain, pairs, chosen = (study.fit(depth=depth, projection=e).accuracy for e in (0, 2, best))
+        yield depth, plain, pairs, best, chosen
 
 
 def table_11(study: Study) -> Iterator[Row]:

@@ -54,4 +54,4 @@ def test_the_extra_ferns_study_prints_its_tables(tmp_path, monkeypatch, capsys):
     options = ["--data", "wine", "--ferns", "10", "--trees", "3", "--jobs", "1", "--parts", *parts]
     monkeypatch.setattr(sys, "argv", ["extra_ferns", str(tmp_path), *options])
     extra_ferns.main()
-    assert capsys.readouterr().out.count("| wine |") == 20
+    assert capsys.readouterr().out.count("| wine |") == 21

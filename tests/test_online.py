@@ -86,6 +86,9 @@ def test_it_is_good_after_20_samples_and_better_after_many_in_any_order():
     few = np.concatenate([np.flatnonzero(y_train == label)[:20] for label in range(10)])
     sorted_ = np.argsort(y_train, kind="stable")
     early, by_class = (online().partial_fit(X_train[o], y_train[o]) for o in (few, sorted_))
+    counted = online().partial_fit(X_train[sorted_.repeat(20)], y_train[sorted_.repeat(20)])
+    assert counted.score(X_test, y_test) > 0.89
+    assert counted.model_.learner.credits.min() > 1000
     late = online().fit(X_train, y_train)
     scores = [each.score(X_test, y_test) for each in (early, by_class, late)]
     assert (scores[0] > 0.87, scores[1] > 0.89, scores[2] > 0.96) == (True, True, True)

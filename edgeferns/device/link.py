@@ -61,7 +61,7 @@ class _Window:
         ready = list(takewhile(self._replies.__contains__, self.sent))
         now = time.monotonic()
         replies = [(self._replies.pop(number), now - self.sent.pop(number)[1]) for number in ready]
-        self.broken = bool(self.sent) and (self.broken or not ready)
+        self.broken |= not ready
         self.silences = 0 if ready else self.silences + silent
         return replies
 

@@ -57,7 +57,11 @@ static void fuzz_blob(const uint8_t *whole, size_t whole_size)
     if (size >= sizeof *header) ((ferns_header_t *)(void *)blob)->size = (uint32_t)size;
     for (changes = draw(4); changes; changes--) {
         uint8_t *byte = blob + draw((uint32_t)(draw(2) && size > 120 ? 120 : size));
-        const uint8_t choices[] = {0, 255, (uint8_t)(*byte + 1), (uint8_t)(*byte - 1),
+        const uint8_t choices[] = {0,
+                                   255,
+                                   (uint8_t)header->features,
+                                   (uint8_t)(*byte + 1),
+                                   (uint8_t)(*byte - 1),
                                    (uint8_t)draw(256)};
         *byte = choices[draw(sizeof choices)];
     }
@@ -133,6 +137,11 @@ static void fuzz_device(const uint8_t *blob, size_t size)
             ferns_device_receive(&device, 0);
         } else if (kind == 1) {
             begin(&device, 2 + draw(4), sample + draw(2), draw(2));
+        } else if (kind == 2) { /* around the end of the memory */
+            const uint32_t offset = (uint32_t)device.spare - draw(PAYLOAD);
+            uint8_t read[6] = {FERNS_SPACE_SAMPLE, 0, 0, 0, 0, (uint8_t)draw(PAYLOAD + 2)};
+            memcpy(read + 1, &offset, 4);
+            request(&device, FERNS_COMMAND_READ, read, sizeof read);
         } else {
             request(&device, kind < 6 ? FERNS_COMMAND_DATA : draw(10), bytes,
                     sizes[draw(sizeof sizes)]);
