@@ -151,6 +151,19 @@ def test_a_fault_in_mid_transfer_loses_nothing_that_was_saved(fault, power):
         assert (blob.pack(woken.pull()), woken.info().saved) == (blob.pack(OLD), True)
 
 
+def test_a_reset_between_two_tasks_is_reported_once(power):
+    with power() as first, power() as second:
+        line = Line(first)
+        device = Device(line)
+        device.load(OLD)
+        device.save()
+        device.load(NEW)
+        line.port = serial.serial_for_url(second, timeout=0.01)
+        with pytest.raises(DeviceError, match="was reset"):
+            device.predict(X)
+        assert np.array_equal(device.predict(X), OLD.predict(X))
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_the_board_finds_the_thresholds_of_extra_ferns(seed, native, rng):
     depth, classes = (1, 3, 4, 5, 8, 8)[seed], (2, 3, 10)[seed % 3]

@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from edgeferns.model import Model
 from edgeferns.model.inputs import INPUT_TYPES
 from edgeferns.protocol import blob
 from edgeferns.protocol.notes import Notes, schema_hash
-from edgeferns.protocol.table import CAUSES, Command, Job, Space, Status
+from edgeferns.protocol.table import CAUSES, Command, Greeting, Job, Space, Status
 
 _SAVING, _TRAINING = 30, 600  # seconds that a slow board may take
 
@@ -25,13 +26,13 @@ class Firmware:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._notes: tuple[int, Notes] | None = None  # with the schema that they belong to
+        self._unsaved: int | None = None  # the checksum of what we left in RAM alone
 
     def load(self, model: Model) -> None:
         info, packed = self._session.info(), blob.pack(model)
         working, brief = blob.header_of(packed).working_bytes, blob.pack(model, Notes.brief)
-        if len(packed) + working > info.memory_bytes or len(brief) <= info.storage_bytes < len(
-            packed
-        ):
+        only_brief_can_be_saved = len(brief) <= info.storage_bytes < len(packed)
+        if only_brief_can_be_saved or len(packed) + working > info.memory_bytes:
             packed = brief
         require(
             len(packed) + working <= info.memory_bytes,
@@ -39,7 +40,8 @@ class Firmware:
             f"{working:,} to work in, and the board has {info.memory_bytes:,}",
         )
         self._notes = None
-        self._session.stream("Loading", Job.LOAD, packed, len(packed), zlib.crc32(packed))
+        with self._changing():
+            self._session.stream("Loading", Job.LOAD, packed, len(packed), zlib.crc32(packed))
         self._notes = schema_hash(model.inputs), Notes.of(model)
 
     def use_names_of(self, model: Model) -> None:
@@ -71,20 +73,23 @@ class Firmware:
 
     def learn(self, X: Any, y: Any) -> NDArray[Any]:
         notes = self.notes()
-        return self._classify("Learning", Job.LEARN, notes, _records(notes, X, y))
+        records = _records(notes, X, y)
+        with self._changing():
+            return self._classify("Learning", Job.LEARN, notes, records)
 
     def buffer(self, X: Any, y: Any) -> None:
         records = _records(self.notes(), X, y)
         self._session.stream("Sending samples", Job.BUFFER, records.tobytes(), records.shape[1])
 
     def train(self, starts: NDArray[Any], search_range: int = 8, n_updates: int = 30) -> None:
-        self._session.info()
-        for fern, start in enumerate(self._session.counted("Training", starts, len(starts))):
-            settings = struct.pack("<HBH", fern, search_range, n_updates)
-            self._session.ask(Command.TRAIN, settings + bytes(start[::-1].tolist()), _TRAINING)
+        self._info()
+        with self._changing():
+            for fern, start in enumerate(self._session.counted("Training", starts, len(starts))):
+                settings = struct.pack("<HBH", fern, search_range, n_updates)
+                self._session.ask(Command.TRAIN, settings + bytes(start[::-1].tolist()), _TRAINING)
 
     def samples(self) -> Iterator[NDArray[Any]]:
-        info = self._session.info()
+        info = self._info()
         dtype = np.dtype(INPUT_TYPES[info.sensor_input]).newbyteorder("<")
         reads = list(self._session.reads(Space.SAMPLE, info.sensor_features * dtype.itemsize))
         while True:
@@ -103,16 +108,18 @@ class Firmware:
             yield notes.head.labels[answer[0]] if answer else None
 
     def save(self) -> None:
-        info = self._session.info()
+        info = self._info()
         require(info.storage_bytes, f"{info.name} has no storage")
         require(
             info.size <= info.storage_bytes,
             f"the model takes {info.size:,} bytes, and {info.name} can save {info.storage_bytes:,}",
         )
         self._session.ask(Command.SAVE, work=_SAVING)
+        self._unsaved = None
 
     def restore(self) -> None:
-        self._session.info()
+        self._unsaved = None
+        self._info()
         self._session.ask(Command.RESTORE, work=_SAVING)
 
     def pull(self) -> Model:
@@ -124,8 +131,22 @@ class Firmware:
         )
         return blob.unpack(packed, notes)
 
+    def _info(self) -> Greeting:
+        """A board that was reset between two tasks must not use an older model unnoticed."""
+        info = self._session.info()
+        if self._unsaved not in (None, info.checksum) and (info.saved or not info.size):
+            self._unsaved = None
+            raise DeviceError(CAUSES[Status.NO_SESSION], Status.NO_SESSION)
+        return info
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        self._unsaved = None
+        yield
+        self._unsaved = self._session.info().checksum
+
     def _header(self) -> blob.Header:
-        if not self._session.info().size:
+        if not self._info().size:
             raise DeviceError(CAUSES[Status.NO_MODEL], Status.NO_MODEL)
         return blob.header_of(self._session.read(Space.MODEL, blob.HEADER.size))
 

@@ -17,7 +17,7 @@ from edgeferns.model.circuit import Circuit
 from edgeferns.model.image import InferenceCore
 from edgeferns.protocol import frames
 from edgeferns.protocol.notes import schema_hash
-from edgeferns.protocol.table import _GREETING, VERSION, Ability, Command, Status
+from edgeferns.protocol.table import VERSION, Ability, Command, Greeting, Status
 
 TOP = "board"
 PAYLOAD, WINDOW = 112, 4
@@ -79,8 +79,7 @@ def board_files(
     """The text of each file, the top module first. A bit of the serial line lasts `clocks`."""
     core = next(iter(filling.files)).removesuffix(".v")
     numbers = VERSION, filling.ability, PAYLOAD, WINDOW, filling.table_bytes, 0, 0
-    greeting = _GREETING.pack(*numbers, *filling.identity, filling.sample_bytes > 0, 0, 0)
-    greeting += name.encode("ascii", "replace")[:16]
+    greeting = Greeting(*numbers, *filling.identity, filling.sample_bytes > 0, 0, 0, name).pack()
     files = core_files(
         "board",
         TOP,

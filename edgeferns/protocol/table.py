@@ -4,7 +4,7 @@ docs/protocol.md gives each command's payload.
 """
 
 import struct
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from enum import IntEnum, IntFlag
 from typing import Any, Self
 
@@ -106,6 +106,9 @@ class Greeting:
     sensor_input: int  # an index of INPUT_TYPES
     sensor_features: int  # 0 if there is no sensor
     name: str
+
+    def pack(self) -> bytes:
+        return _GREETING.pack(*astuple(self)[:-1]) + self.name.encode("ascii", "replace")[:16]
 
     @classmethod
     def unpack(cls, reply: bytes) -> Self:
