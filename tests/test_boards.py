@@ -101,7 +101,7 @@ def test_the_uno_reads_its_pins_and_uses_its_memory_to_the_last_byte(tool):
     with Device.emulate("uno", deadline=30) as device:
         volts = np.array(list(islice(device.samples(), 2))) * 5 / 1023
         assert np.allclose(volts, np.arange(1, 7) / 2, atol=0.01)
-        for features in range(1030, 0, -1):
+        for features in range(960, 0, -1):
             model = make_model(features=features, groups=[{"ferns": 4}])
             try:
                 device.load(model)
@@ -110,8 +110,8 @@ def test_the_uno_reads_its_pins_and_uses_its_memory_to_the_last_byte(tool):
                 assert "it needs" in str(refusal)
         samples = probe_samples(model, 2)
         assert np.array_equal(device.scores(samples), model.scores(samples))
-        assert features < 1030
-        assert device.info().size + blob.header_of(blob.pack(model)).working_bytes >= 1277
+        assert features < 960
+        assert device.info().size + blob.header_of(blob.pack(model)).working_bytes >= 1213
 
 
 def test_the_firmware_takes_at_most_12_kib_on_cortex_m0(tool, cli, run):

@@ -1,5 +1,5 @@
 /* Runs an ATmega328P program under simavr, with its UART on standard input and output. Analog pin
- * i is held at (i + 1) / 2 volts. */
+ * i is held at (i + 1) / 2 volts. If the stack runs into the variables, the chip stops. */
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +10,7 @@
 #include <simavr/sim_avr.h>
 #include <simavr/sim_elf.h>
 
+enum { RAM_START = 0x100 };
 enum { HERTZ = 16000000, CYCLES_A_BYTE = HERTZ / 11520, FIFO_BYTES = 128, QUIET_BYTES = 2000 };
 
 static FILE *line;
@@ -57,6 +58,7 @@ int main(int count, char **arguments)
     static elf_firmware_t firmware;
     avr_t *avr;
     uint32_t no_flags = 0;
+    unsigned stack, variables_end, overflowing = 0;
     int pin, state;
 
     line = fdopen(dup(STDOUT_FILENO), "wb");
@@ -67,6 +69,7 @@ int main(int count, char **arguments)
     firmware.frequency = HERTZ;
     firmware.vcc = firmware.avcc = 5000;
     avr_load_firmware(avr, &firmware);
+    variables_end = RAM_START + firmware.datasize + firmware.bsssize;
     avr->sleep = do_not_sleep;
 
 #define UART(signal) avr_io_getirq(avr, AVR_IOCTL_UART_GETIRQ('0'), signal)
@@ -81,6 +84,9 @@ int main(int count, char **arguments)
     avr_cycle_timer_register(avr, CYCLES_A_BYTE, feed, NULL);
     do {
         state = avr_run(avr);
-    } while (state != cpu_Done && state != cpu_Crashed);
+        stack = avr->data[R_SPL] | avr->data[R_SPH] << 8;
+        /* Between the two halves of a write, the pointer is neither old nor new. */
+        overflowing = stack < variables_end ? overflowing + 1 : 0;
+    } while (state != cpu_Done && state != cpu_Crashed && overflowing < 4);
     return 1;
 }
