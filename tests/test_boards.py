@@ -93,6 +93,8 @@ def test_the_microbit_wakes_from_a_reset_with_its_saved_model(tool, tmp_path, mo
             monitor.connect("monitor")
             monitor.sendall(b"system_reset\ninfo version\ninfo status\n")
             next(line for line in monitor.makefile("rb") if b"VM status" in line)
+        with pytest.raises(DeviceError, match="was reset"):
+            device.pull()
         assert blob.pack(device.pull()) == blob.pack(SMALL[-1])
 
 

@@ -19,7 +19,7 @@ MODULES = {
     "argmax": ({"COUNT": 5, "WIDTH": 3, "BASE": -4}, "second > first", "second >= first"),
     "leaves": ({}, "!total[15]}", "!total[15] && |total}"),
     "counts": ({}, "= adding_first", "= 1'b1"),
-    "scores": ({}, "$signed(score) > $signed(best)", "$signed(score) >= $signed(best)"),
+    "scores": ({}, "not_best};", "not_best} + 1'b1;"),
     "answer": ({}, "winner[8*place[0]+:8]", "winner[7:0]"),
 }
 
