@@ -167,10 +167,8 @@ def instructions(folder: Path) -> Iterator[Row]:
         data = _load(folder, name)
         twin = OnlineFernClassifier(random_state=0).start(data.X_train, data.y_train)
         rows = np.random.default_rng(0).permutation(len(data.y_train))[: 30 * len(twin.classes_)]
-        counting, ruled = (
-            twin.model_,
-            twin.partial_fit(data.X_train[rows], data.y_train[rows]).model_,
-        )
+        counting = twin.model_
+        ruled = twin.partial_fit(data.X_train[rows], data.y_train[rows]).model_
         both = [
             instructions_for(m, data.X_test[:300], data.y_test[:300]) for m in (counting, ruled)
         ]

@@ -40,10 +40,8 @@ def _trial(core: InferenceCore, seed: int) -> tuple[bytes, list[tuple[bytes, byt
     thresholds = rng.integers(-40, 40, shape[:2]) + 128 * signs.sum(axis=2)
     head = ClassHead(tuple(range(classes)), 1)
     tables = rng.integers(0, 2**bits, (ferns, 2**depth, head.n_columns))
-    terms, bias = (
-        rng.integers(0, features, shape, np.uint16),
-        rng.integers(-9, 0, head.n_columns, np.int32),
-    )
+    terms = rng.integers(0, features, shape, np.uint16)
+    bias = rng.integers(-9, 0, head.n_columns, np.int32)
     group = Group(terms, signs, thresholds, tables, bits, seed)
     inputs = Inputs("uint8", tuple(map(str, range(features))))
     model = Model(inputs, Encoder(), Layer((group,), bias), head)

@@ -77,7 +77,7 @@ CAUSES: dict[int, str] = {
     Status.NO_MODEL: "the board holds no model; load one first",
     Status.WRONG_SAMPLE: "the samples' features or type are not those of the board's model",
     Status.BAD_LABEL: "the board's model has no such class",
-    Status.NO_LEARNER: "the board's model cannot learn",
+    Status.NO_LEARNER: "the board's model cannot learn; OnlineFernClassifier(base=model) can",
     Status.FULL: "the board has no room for more samples",
     Status.STORAGE_FAILED: "the board could not write its storage; the earlier model is intact",
     Status.NOTHING_SAVED: "the board has no saved model",

@@ -82,10 +82,8 @@ def _samples(
         printed = printed_lines(port, connection.deadline, heard, numbers_in)
         _take(printed, count, None, progress)
     names, rows = printed_table(heard)
-    if skipped := len(heard) - len(rows) - bool(names):
-        note(
-            f"lines that were not {len(rows[0]) if rows else 'all'} numbers were skipped: {skipped}"
-        )
+    if rows and len(heard) > len(rows):
+        note(f"lines that were not {len(rows[0])} numbers: {len(heard) - len(rows)}")
     return names, rows
 
 
@@ -135,10 +133,8 @@ def _learn(
             base or (span and span[0] < span[1] and len(set(labels)) > 1),
             "to learn from nothing, give the sensor's --range LOW HIGH and a second --class",
         )
-        dtype, classes = (
-            INPUT_TYPES[board.sensor_input],
-            labels_like(labels, base.labels if base else ()),
-        )
+        dtype = INPUT_TYPES[board.sensor_input]
+        classes = labels_like(labels, base.labels if base else ())
         require(
             not base
             or (base.inputs.dtype, len(base.feature_names)) == (dtype, board.sensor_features),

@@ -56,10 +56,8 @@ class Limits:
         """The smallest budget of LUTs that works."""
         trainer = LutTrainer(self, task, 0, 0)
         model = trainer.mock_up(trainer.encoder(8), (Node.SINGLE,), 1, 1)
-        luts, flash = (
-            model_luts(model, self.family) + _SPARE_LUTS,
-            model_cost(model).flash + _SPARE_BYTES,
-        )
+        luts = model_luts(model, self.family) + _SPARE_LUTS
+        flash = model_cost(model).flash + _SPARE_BYTES
         require(
             self.luts >= luts,
             f"a budget of {self.luts} LUTs is too small; the smallest that works is {luts}",

@@ -11,7 +11,7 @@ import psutil
 from joblib import cpu_count, effective_n_jobs
 from numpy.typing import NDArray
 
-from edgeferns.errors import require
+from edgeferns.errors import EdgefernsError, require
 from edgeferns.model.cost import parse_bytes, spell_bytes
 from edgeferns.model.sparse import MAX_SPARSE_DEPTH
 from edgeferns.train.base import ModelClassifier, seed_from
@@ -48,10 +48,8 @@ class CountingFerns(ModelClassifier):
         self._check_memory(len(X), method.depth, flash)
         step = -(-len(X) // max(_SAMPLED_VALUES // X.shape[1], 20_000)) if on_disk else 1
         sample = self._described(X[::step] if on_disk else X, labels[::step])
-        encoder, seed = (
-            one_channel_each(sample, method.mixes_features),
-            seed_from(self.random_state),
-        )
+        encoder = one_channel_each(sample, method.mixes_features)
+        seed = seed_from(self.random_state)
         choices = attributes(method, encoder.n_codes(sample.inputs), np.random.default_rng(seed))
         prior, report = self._log_prior(labels), progress or (lambda stage, share: None)
 
@@ -86,10 +84,9 @@ class CountingFerns(ModelClassifier):
     def _depth(self) -> int:
         if isinstance(self.depth, Integral) and MAX_SPARSE_DEPTH < self.depth <= 1000:
             size = spell_bytes(2 ** int(self.depth))
-            require(
-                False,
+            raise EdgefernsError(
                 f"a depth of {self.depth} is over the limit of {MAX_SPARSE_DEPTH}: "
-                f"a full table would need {size} for each class",
+                f"a full table would need {size} for each class"
             )
         return int(self._setting("depth", 1, MAX_SPARSE_DEPTH))
 

@@ -62,11 +62,9 @@ def _add(scores: Any, rows: Any, table: Any, listed: Any, leaves: Any) -> None:
 @kernel
 def _falls(table: Any, listed: Any, leaves: Any, y: Any, masks: Any) -> Any:
     """The rows are in random order, so taking a neighbour's answers shuffles a feature."""
-    means, found, neighbours = (
-        np.zeros(len(masks) + 1),
-        np.empty(len(y), np.int32),
-        np.roll(leaves, 1),
-    )
+    means = np.zeros(len(masks) + 1)
+    found = np.empty(len(y), np.int32)
+    neighbours = np.roll(leaves, 1)
     for index in range(len(means)):
         mask = masks[index - 1] if index else np.uint32(0)
         find_rows(listed, leaves ^ (leaves ^ neighbours) & mask, found)

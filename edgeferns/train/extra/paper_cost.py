@@ -62,10 +62,8 @@ def _ferns(estimator: Any) -> tuple[int, tuple[float, ...]]:
     if method.dirichlet:  # the paper then stores every leaf
         leaves, listing = 2.0**method.depth, 0
     else:
-        leaves, listing = (
-            estimator.n_leaves_.mean(),
-            2 * _POINTER + (2 if method.depth <= 16 else 4),
-        )
+        leaves = estimator.n_leaves_.mean()
+        listing = 2 * _POINTER + (2 if method.depth <= 16 else 4)
     return count, (float(leaves), nodes, listing, columns, max(passes, 1) * columns)
 
 

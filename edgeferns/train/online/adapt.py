@@ -30,8 +30,7 @@ def adaptable(model: Model, labels: Sequence[Any], memory: int, seed: int) -> Mo
     if model.learner and not grows:
         return model
     model = unfolded(model)
-    if not grows:
-        merged = list(model.labels)
+    merged = merged if grows else list(model.labels)
     places = [merged.index(label) for label in model.labels]
     frozen = tuple(_widened(group, places, len(merged)) for group in model.frozen)
     head = ClassHead(tuple(merged), model.head.scale)

@@ -43,10 +43,8 @@ def learn(model: Model, X: NDArray[Any], y: NDArray[np.intp]) -> tuple[Model, ND
 
 @kernel
 def _leaves(codes: Any, terms: Any, signs: Any, thresholds: Any) -> Any:
-    leaves, scratch = (
-        np.empty((len(terms), codes.shape[1]), np.uint8),
-        np.empty(codes.shape[1], np.int16),
-    )
+    leaves = np.empty((len(terms), codes.shape[1]), np.uint8)
+    scratch = np.empty(codes.shape[1], np.int16)
     for fern in range(len(terms)):
         find_leaves(codes, 0, terms[fern], signs[fern], thresholds[fern], scratch, leaves[fern])
     return np.ascontiguousarray(leaves.T)

@@ -1,4 +1,4 @@
-"""Untrained ExtraFerns, sized for a board that will train them on the samples that it can hold."""
+"""ExtraFerns for a board to train: sized to it, and finished here if it only seeks thresholds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
