@@ -17,6 +17,7 @@ from edgeferns.train.extra.fern import Fern, Grower
 from edgeferns.train.extra.likelihood import TOP
 
 _WORK_A_BATCH = 10**7  # rows times nodes: about a tenth of a second
+_WORTH_DENSE = 1.2  # times the bytes: a dense table takes a fraction of the instructions
 _EVEN = TOP // 2  # with two classes, the entry that favours neither
 
 
@@ -73,7 +74,7 @@ class Ensemble:
         return model_cost(replace(self, ferns=self.ferns[:count]).model()).flash
 
     def _whole(self, scale: float) -> Model:
-        """The model that reads the data's codes, with dense tables if they are the smaller."""
+        """The model that reads the data's codes, with dense tables unless they are far larger."""
         data, ferns = self.data, self.ferns
         tables, empty = [fern.entries for fern in ferns], 0
         bias = data.log_prior / self.grower.likelihood.unit + sum(fern.offsets for fern in ferns)
@@ -92,14 +93,13 @@ class Ensemble:
             empty=empty,
         )
         head = ClassHead(data.labels, float(np.clip(scale, 1e-7, 100)))
-        worth_trying = (
-            group.depth <= MAX_DEPTH and 6 * len(group.leaves) >= len(ferns) << group.depth
+        sparse = Model(data.inputs, data.encoder, Layer((group,), np.rint(bias)), head)
+        if group.depth > MAX_DEPTH or 8 * len(group.leaves) < len(ferns) << group.depth:
+            return sparse
+        dense = replace(sparse, layer=replace(sparse.layer, groups=(group.to_dense(),)))
+        return (
+            dense if model_cost(dense).flash <= _WORTH_DENSE * model_cost(sparse).flash else sparse
         )
-        models = [
-            Model(data.inputs, data.encoder, Layer((option,), np.rint(bias)), head)
-            for option in ([group.to_dense(), group] if worth_trying else [group])
-        ]
-        return min(models, key=lambda model: model_cost(model).flash)
 
 
 def _difference(entries: NDArray[np.uint8]) -> NDArray[Any]:
