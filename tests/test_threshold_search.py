@@ -10,23 +10,26 @@ from edgeferns.train.extra.search import _purity, optimize_thresholds, search
 from edgeferns.train.extra.tally import empty_tally, filled_leaves
 
 
-def cells(codes, y, thresholds):
+def cells(codes, y, thresholds, copies=1):
     leaves = sum(
         (column > t).astype(int) << d
         for d, (column, t) in enumerate(zip(codes, thresholds, strict=True))
     )
-    return Counter(zip(leaves.tolist(), y.tolist(), strict=True))
+    counts = Counter()
+    for leaf, label, count in np.column_stack(np.broadcast_arrays(leaves, y, copies)).tolist():
+        counts[leaf, label] += count
+    return counts
 
 
-def objective(codes, y, thresholds):
+def objective(codes, y, thresholds, copies):
     rows, squares = Counter(), Counter()
-    for (leaf, _), count in cells(codes, y, thresholds).items():
+    for (leaf, _), count in cells(codes, y, thresholds, copies).items():
         rows[leaf] += count
         squares[leaf] += count**2
     return sum(2**16 * squares[leaf] // rows[leaf] for leaf in rows)
 
 
-def literal_algorithm_1(codes, y, thresholds, search_range, n_updates):
+def literal_algorithm_1(codes, y, thresholds, search_range, n_updates, copies=1):
     thresholds = list(thresholds)
     for _ in range(n_updates):
         best = list(thresholds)
@@ -34,7 +37,7 @@ def literal_algorithm_1(codes, y, thresholds, search_range, n_updates):
             trial, highest = list(thresholds), 0
             for r in range(-search_range, search_range + 1):
                 trial[d] = thresholds[d] + r
-                if 0 <= trial[d] <= 255 and highest < (value := objective(codes, y, trial)):
+                if 0 <= trial[d] <= 255 and highest < (value := objective(codes, y, trial, copies)):
                     highest, best[d] = value, trial[d]
         thresholds = best
     return thresholds
@@ -58,6 +61,16 @@ def test_the_thresholds_are_those_of_algorithm_1(seed):
     codes, y, start, classes, reach, updates = problem(seed)
     expected = literal_algorithm_1(codes, y, start.tolist(), reach, updates)
     assert optimize_thresholds(codes, y, start, classes, reach, updates).tolist() == expected
+
+
+def test_so_they_are_beyond_two_million_rows(rng):
+    codes = rng.integers(0, 6, (2, 100)).astype(np.uint8)
+    y = (codes.sum(axis=0) + rng.integers(0, 4, 100)) // 6
+    copies = np.where(np.arange(100) == 0, 2**21, 1000)  # one leaf alone outgrows a shared word
+    tally, start = empty_tally(copies.sum(), 2, 3), np.array([0, 4])
+    many = codes.repeat(copies, axis=1), y.astype(np.uint16).repeat(copies)
+    found = search(tally, *many, start, np.full(2, 3), 3)
+    assert found.tolist() == literal_algorithm_1(codes, y, start, 3, 3, copies) != start.tolist()
 
 
 def test_so_they_are_when_one_code_has_many_rows(rng):

@@ -13,7 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.model.lanes import inlined, kernel, uncounted
-from edgeferns.train.extra.tally import across, add, count_rows, empty_tally, put
+from edgeferns.train.extra.tally import (
+    across,
+    add,
+    count_rows,
+    empty_tally,
+    is_wide,
+    put,
+    rows_and_squares,
+)
 
 MAX_ROWS = 2**30  # so that a count fits 32 bits, and a double's guess at a purity is near enough
 
@@ -43,7 +51,8 @@ def search(tally: Any, codes: Any, y: Any, start: Any, reach: Any, n_updates: in
     if n_updates == 0 or not reach.any():
         return start
     order, bounds = _sort(codes)
-    journal = np.empty((4, 2 * len(y)), np.int64)
+    short, long = np.empty((2, 2 * len(y)), np.uint32), np.empty((2, 2 * len(y)), np.int64)
+    journal = short[0], short[1], long[0], long[1]
     history = np.empty((n_updates + 1, len(start)), np.int64)
     history[0] = start
     room = len(tally.leaves) if len(tally.leaves) < 1 << len(start) else 2**62
@@ -54,24 +63,15 @@ def search(tally: Any, codes: Any, y: Any, start: Any, reach: Any, n_updates: in
             low, high = max(now[level] - reach[level], 0), min(now[level] + reach[level], 255)
             if tally.used[0] + bounds[level, high + 1] - bounds[level, low + 1] > room:
                 count_rows(tally, codes, y, now)  # frees the slots that trials left empty
-            then[level], most = now[level], 0
-            for step, end in ((1, high), (-1, low)):
-                gain = noted = 0
-                for threshold in range(now[level] + step, end + step, step):
-                    code = threshold + (step < 0)
-                    rows = order[level, bounds[level, code] : bounds[level, code + 1]]
-                    gain += _try(tally, rows, level, journal, noted)
-                    noted += 2 * len(rows)
-                    if gain > most or (gain == most and step < 0):  # the lowest wins a tie
-                        then[level], most = threshold, gain
-                _undo(tally, journal, noted)
+            span = now[level], low, high
+            then[level] = _best(tally, order[level], bounds[level], level, span, journal)
 
         # Once a tuple repeats, the updates run in a cycle, whose last stop is known.
-        first = 0
-        while not np.array_equal(history[first], then):
-            first += 1
-        if first < update:
-            then = history[first + (n_updates - first) % (update - first)]
+        seen = 0
+        while not np.array_equal(history[seen], then):
+            seen += 1
+        if seen < update:
+            then = history[seen + (n_updates - seen) % (update - seen)]
         for level in range(len(start)):
             low, high = min(now[level], then[level]), max(now[level], then[level])
             rows = order[level, bounds[level, low + 1] : bounds[level, high + 1]]
@@ -79,51 +79,66 @@ def search(tally: Any, codes: Any, y: Any, start: Any, reach: Any, n_updates: in
                 count_rows(tally, codes, y, then)
                 break
             _commit(tally, rows, level)
-        if first < update:
+        if seen < update:
             break
     return then
 
 
 @uncounted
-def _try(tally: Any, rows: Any, level: int, journal: Any, noted: int) -> int:
-    """Move rows across one node, and return the objective's gain.
+def _best(tally: Any, order: Any, bounds: Any, level: int, span: Any, journal: Any) -> int:
+    """One node's best threshold in its span, with the others held. The lowest wins a tie."""
+    (now, low, high), gains = span, journal[2]
+    best, most, first = now, 0, np.int64(bounds[now + 1])
+    for step, end in ((1, high), (-1, low)):
+        last = np.int64(bounds[end + 1])
+        _try(tally, order[min(first, last) : max(first, last)], step, level, journal)
+        gain = moved = 0
+        for threshold in range(now + step, end + step, step):
+            reached = step * (bounds[threshold + 1] - first)
+            for entry in range(2 * moved, 2 * reached):
+                gain += gains[np.uint64(entry)]
+            moved = reached
+            if gain > most or (gain == most and step < 0):
+                best, most = threshold, gain
+    return best
 
-    Each row adds two entries to the journal: a cell, with its count, N and S as they were.
+
+@uncounted
+def _try(tally: Any, rows: Any, direction: int, level: int, journal: Any) -> None:
+    """Move rows across one node in turn, and back.
+
+    The journal's third array then has two gains for each row: for leaving, and for arriving.
     Working in stages lets the look-ups overlap, and puts the divisions into vectors.
     """
-    cells, counts = journal[0, noted:], journal[1, noted:]
-    sizes, squares = journal[2, noted:], journal[3, noted:]
+    cells, counts, moments, squares = journal
+    first = 0 if direction > 0 else len(rows) - 1
     for row in range(len(rows)):
-        cells[2 * row] = cell = np.uint64(tally.cells[rows[row]])
+        cells[2 * row] = cell = np.uint64(tally.cells[rows[np.uint64(first + direction * row)]])
         cells[2 * row + 1] = across(tally, cell, level)
     for row in range(len(rows)):
-        at = np.uint64(2 * row)
-        counts[at], sizes[at], squares[at] = add(tally, np.uint64(cells[at]), -1)
-        at += np.uint64(1)
-        counts[at], sizes[at], squares[at] = add(tally, np.uint64(cells[at]), 1)
-    gain = 0
+        out, into = np.uint64(2 * row), np.uint64(2 * row + 1)
+        counts[out], moments[out], left = add(tally, cells[out], -1)
+        counts[into], moments[into], met = add(tally, cells[into], 1)
+        if is_wide(tally):
+            squares[out], squares[into] = left, met
+    for back in range(2 * len(rows)):
+        at = np.uint64(2 * len(rows) - 1 - back)
+        put(tally, cells[at], counts[at], moments[at], squares[at])
     for entry in range(2 * len(rows)):
         step = (entry & 1) * 2 - 1
-        old, new = max(sizes[entry], 1), max(sizes[entry] + step, 1)
+        size, before = rows_and_squares(tally, moments[entry], squares[entry])
+        old, new = max(size, 1), max(size + step, 1)
         inverse = 65536 / (float(old) * float(new))  # one division serves both
-        gain += _purity(new, squares[entry] + 2 * step * counts[entry] + 1, inverse * old)
-        gain -= _purity(old, squares[entry], inverse * new)
-    return gain
+        after = _purity(new, before + 2 * step * counts[entry] + 1, inverse * old)
+        moments[entry] = after - _purity(old, before, inverse * new)
 
 
 @inlined
 def _purity(rows: int, squares: int, factor: float) -> int:
     """floor(2**16 * S / N), given about 2**16 / N. The remainder is right even if terms wrap."""
     guess = int(squares * factor)
-    remainder = (squares << 16) - guess * rows
-    return guess + (remainder >= rows) - (remainder < 0)
-
-
-@uncounted
-def _undo(tally: Any, journal: Any, noted: int) -> None:
-    for back in range(noted):
-        at = np.uint64(noted - 1 - back)
-        put(tally, np.uint64(journal[0, at]), journal[1, at], journal[2, at], journal[3, at])
+    remainder = np.int64((np.uint64(squares) << np.uint64(16)) - np.uint64(guess) * np.uint64(rows))
+    return guess + int(remainder >= rows) - int(remainder < 0)
 
 
 @uncounted

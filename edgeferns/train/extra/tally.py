@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from edgeferns.model.lanes import kernel, uncounted
 
+_ROW_BITS = 21
 _ONE = np.uint64(1)
 _FREE = np.uint32(2**32 - 1)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -21,11 +22,13 @@ class Tally(NamedTuple):
 
     cells: NDArray[np.uint32]  # by row
     counts: NDArray[np.int32]  # by cell
-    moments: NDArray[np.int64]  # two for each slot: N, its rows, and S, its squared counts
+    moments: NDArray[np.int64]  # by slot: N, its rows; above those, S, its squared counts
+    squares: NDArray[np.int64]  # by slot: S, if the tally is wide
     leaves: NDArray[np.uint32]  # by slot
     slots: NDArray[np.uint32]  # a hash table of leaves, with linear probing
     used: NDArray[np.uint64]  # how many slots are taken
     class_bits: np.uint64
+    wide: bool | None  # see `is_wide`
     hashed: bool  # if not, `slots` has a place for every leaf
 
 
@@ -41,11 +44,13 @@ def empty_tally(n_rows: int, depth: int, n_classes: int) -> Tally:
     return Tally(
         np.empty(n_rows, np.uint32),
         np.empty(capacity << class_bits, np.int32),
-        np.empty(2 * capacity, np.int64),
+        np.empty(capacity, np.int64),
+        np.empty(capacity, np.int64),
         np.empty(capacity, np.uint32),
         np.empty(size, np.uint32),
         np.zeros(1, np.uint64),
         np.uint64(class_bits),
+        n_rows >= 2**_ROW_BITS or None,
         size < 2**depth,
     )
 
@@ -65,15 +70,17 @@ def count_rows(tally: Any, codes: Any, y: Any, thresholds: Any) -> None:
         cells[row] = cell = _slot(tally, np.uint64(cells[row])) << class_bits | y[row]
         counts[cell] += 1
     for slot in range(tally.used[0]):
+        rows = squares = 0
         for cell in range(slot << class_bits, (slot + _ONE) << class_bits):
-            tally.moments[slot + slot] += counts[cell]
-            tally.moments[slot + slot + _ONE] += np.int64(counts[cell]) * counts[cell]
+            rows, squares = rows + counts[cell], squares + np.int64(counts[cell]) * counts[cell]
+        moments = rows if is_wide(tally) else squares << _ROW_BITS | rows
+        put(tally, slot << class_bits, counts[slot << class_bits], moments, squares)
 
 
 @kernel
 def filled_leaves(tally: Any, n_classes: int) -> tuple[Any, Any, Any]:
     """The non-empty leaves in rising order, their class counts, and each class's total."""
-    slots = np.flatnonzero(tally.moments[::2][: tally.used[0]]).astype(np.uint64)
+    slots = np.flatnonzero(tally.moments[: tally.used[0]]).astype(np.uint64)
     keyed = np.sort(tally.leaves[slots].astype(np.uint64) << np.uint64(32) | slots)
     counts = np.empty((len(slots), n_classes), np.int32)
     totals = np.zeros(n_classes, np.int64)
@@ -86,6 +93,15 @@ def filled_leaves(tally: Any, n_classes: int) -> tuple[Any, Any, Any]:
 
 
 @uncounted
+def is_wide(tally: Any) -> bool:
+    """Whether the rows are too many for N and S to share a word, which is a sixth faster.
+
+    None has a type of its own, so numba knows the answer as it compiles.
+    """
+    return tally.wide is not None
+
+
+@uncounted
 def across(tally: Any, cell: Any, level: int) -> Any:
     """The cell that a row comes to when its answer to one node changes."""
     slot = cell >> tally.class_bits
@@ -95,17 +111,28 @@ def across(tally: Any, cell: Any, level: int) -> Any:
 
 @uncounted
 def add(tally: Any, cell: Any, step: int) -> tuple[int, int, int]:
-    """Add 1 or -1 to a cell. Returns its count, and its leaf's N and S, as they were before."""
-    at = cell >> tally.class_bits << _ONE
-    count, rows, squares = tally.counts[cell], tally.moments[at], tally.moments[at + _ONE]
-    put(tally, cell, count + step, rows + step, squares + 2 * step * count + 1)
-    return count, rows, squares
+    """Add 1 or -1 to a cell. Returns what `put` needs to undo that."""
+    slot = cell >> tally.class_bits
+    count, moments = tally.counts[cell], tally.moments[slot]
+    growth, squares = 2 * step * count + 1, tally.squares[slot] if is_wide(tally) else 0
+    packed = 0 if is_wide(tally) else growth << _ROW_BITS
+    put(tally, cell, count + step, moments + packed + step, squares + growth)
+    return count, moments, squares
 
 
 @uncounted
-def put(tally: Any, cell: Any, count: int, rows: int, squares: int) -> None:
-    at = cell >> tally.class_bits << _ONE
-    tally.counts[cell], tally.moments[at], tally.moments[at + _ONE] = count, rows, squares
+def put(tally: Any, cell: Any, count: int, moments: int, squares: int) -> None:
+    tally.counts[cell], tally.moments[cell >> tally.class_bits] = count, moments
+    if is_wide(tally):
+        tally.squares[cell >> tally.class_bits] = squares
+
+
+@uncounted
+def rows_and_squares(tally: Any, moments: int, squares: int) -> tuple[int, int]:
+    """A leaf's N and S, from what `add` has returned."""
+    return (
+        (moments, squares) if is_wide(tally) else (moments & 2**_ROW_BITS - 1, moments >> _ROW_BITS)
+    )
 
 
 @uncounted
@@ -121,7 +148,7 @@ def _slot(tally: Any, leaf: Any) -> Any:
     tally.slots[at] = slot = tally.used[0]
     tally.used[0] += _ONE
     tally.leaves[slot] = leaf
-    tally.moments[slot + slot] = tally.moments[slot + slot + _ONE] = 0
+    put(tally, slot << tally.class_bits, 0, 0, 0)
     for cell in range(slot << tally.class_bits, (slot + _ONE) << tally.class_bits):
         tally.counts[cell] = 0
     return slot
