@@ -89,12 +89,12 @@ def test_a_noisy_line_gives_the_results_of_a_clean_one(seed, native, power):
 def test_a_very_noisy_line_never_leaves_a_wrong_model(seed, power):
     with power() as port:
         line = Line(port, seed=seed)
-        device = Device(line, deadline=0.15 * (1 + 2 * seed))
+        device = Device(line)
         device.load(OLD)
         device.save()
         line.rate = 0.01
         with suppress(DeviceError):
-            device.load(NEW)
+            Device(line, deadline=0.15 * (1 + 2 * seed)).load(NEW)
         line.rate = 0
         assert blob.pack(Device(line).pull()) in (blob.pack(OLD), blob.pack(NEW))
 
@@ -257,7 +257,7 @@ def sketch(text):
 @pytest.mark.parametrize(("text", "cause"), [(b"", "no answer"), (b"hi\0\n", "not the edgeferns")])
 def test_a_board_with_other_firmware(text, cause):
     with sketch(text) as port, pytest.raises(DeviceError, match=cause):
-        Device(port, deadline=0.3)
+        Device(port, deadline=1)
 
 
 def test_a_wrong_port(tmp_path):

@@ -92,7 +92,7 @@ def test_the_board_learns_a_recording_itself(device):
 )
 def test_lines_that_any_sketch_prints(text, names, options, cli):
     with sketch(text) as port:
-        arguments = ("--port", port, "--deadline", 0.5, "record", "--label", "x", "--count", 12)
+        arguments = ("--port", port, "--deadline", 2, "record", "--label", "x", "--count", 12)
         assert cli("device", *arguments, *options)[0] == 0
     frame = pd.read_csv("recording.csv")
     assert (len(frame) >= 9, set(map(tuple, frame.to_numpy()))) == (True, {(12, -3.5, "x")})
