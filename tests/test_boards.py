@@ -148,3 +148,10 @@ def test_learning_on_an_emulated_board_from_the_command_line(tool, cli, tmp_path
     status, out, _ = cli("device", *options, "-o", "m.ferns")
     assert (status, "saved" in out) == (0, True)
     assert np.mean(load("m.ferns").predict(X[1::2]) == y[1::2]) > 0.85
+
+
+def test_a_learner_too_large_to_save_still_learns(tool, cli, tmp_path):
+    list(map(tool, TOOLS["uno"]))
+    np.savez(tmp_path / "many.npz", X=X, y=np.arange(len(X)) % 26)
+    status, out, err = cli("device", "--emulate", "uno", "--deadline", 30, "learn", "many.npz")
+    assert (status, "pass 1" in out, "lasts until the next reset" in err) == (0, True, True)

@@ -1,5 +1,6 @@
 """edgeferns device learn and edgeferns device train"""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -109,11 +110,12 @@ def start(
         if memory or not twin.base:
             raise
         model = learner(board.memory_bytes)  # a large trained model may leave no other room
-    if memory is None:
-        header = blob.header_of(blob.pack(model))
-        room = min(board.memory_bytes - header.working_bytes, board.storage_bytes or 2**32)
-        if header.size > room:
-            model = learner(room - min(header.notes + 3, room // 3))
+    header = blob.header_of(blob.pack(model))
+    for room in () if memory else (board.memory_bytes - header.working_bytes, board.storage_bytes):
+        if header.size > room > 0:
+            with suppress(EdgefernsError):  # if no fern is left, loading or saving will say so
+                model = learner(room - min(header.notes + 3, room // 3))
+                header = blob.header_of(blob.pack(model))
     device.load(model)
     show("learner", model)
 
