@@ -1,5 +1,5 @@
 /* nRF51822. The UART is wired to the USB interface chip. */
-#include "board.h"
+#include "cortex_m.h"
 
 #define CLOCK_HFCLKSTART REGISTER(0x40000000)
 #define CLOCK_HFCLKSTARTED REGISTER(0x40000100)
@@ -22,8 +22,6 @@
 #define NVMC_READY REGISTER(0x4001e400)
 #define NVMC_CONFIG REGISTER(0x4001e504)
 #define NVMC_ERASEPAGE REGISTER(0x4001e508)
-#define NVIC_ISER REGISTER(0xe000e100)
-#define AIRCR REGISTER(0xe000ed0c)
 
 enum { TX_PIN = 24, RX_PIN = 25, UART_IRQ = 2 };
 enum { READ_ONLY, WRITING, ERASING };
@@ -38,16 +36,7 @@ static void on_uart(void)
     }
 }
 
-static void on_fault(void)
-{
-    AIRCR = 0x05fa0004; /* reset */
-    for (;;) {}
-}
-
-__attribute__((section(".start"), used)) static const struct {
-    uint32_t *stack;
-    void (*handlers[15 + UART_IRQ + 1])(void);
-} vectors = {board_stack_top, {board_reset, on_fault, on_fault, [15 + UART_IRQ] = on_uart}};
+VECTORS(UART_IRQ, on_uart);
 
 static void send(void *context, uint8_t byte)
 {
@@ -102,7 +91,7 @@ void board_start(ferns_board_t *board)
     UART_INTENSET = 1 << 2; /* RXDRDY */
     UART_STARTTX = 1;
     UART_STARTRX = 1;
-    NVIC_ISER = 1 << UART_IRQ;
+    enable_interrupt(UART_IRQ);
 
     /* QEMU notices that the receiver is on only at its next event, so give it one in 1 ms. */
     TIMER_CC0 = 1000;
@@ -111,11 +100,4 @@ void board_start(ferns_board_t *board)
 
     board->send = send;
     board->storage = &storage;
-}
-
-void board_sleep(void)
-{
-    __asm__ volatile("cpsid i" ::: "memory");
-    if (board_is_idle()) __asm__ volatile("wfi");
-    __asm__ volatile("cpsie i" ::: "memory");
 }

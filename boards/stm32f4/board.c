@@ -1,6 +1,6 @@
 /* STM32F405, on its internal 16 MHz oscillator, so that any crystal will do. USART6 is on PC6 (TX,
  * the Netduino's D1) and PC7 (RX, D0). */
-#include "board.h"
+#include "cortex_m.h"
 
 #define RCC_AHB1ENR REGISTER(0x40023830)
 #define RCC_APB2ENR REGISTER(0x40023844)
@@ -17,9 +17,7 @@
 #define FLASH_KEYR REGISTER(0x40023c04)
 #define FLASH_SR REGISTER(0x40023c0c)
 #define FLASH_CR REGISTER(0x40023c10)
-#define NVIC_ISER(irq) REGISTER(0xe000e100 + (irq) / 32 * 4)
 #define VTOR REGISTER(0xe000ed08)
-#define AIRCR REGISTER(0xe000ed0c)
 
 enum { USART_IRQ = 71, ORE = 1 << 3, RXNE = 1 << 5, TXE = 1 << 7 };
 enum { PROGRAM = 1, ERASE_SECTOR = 2, WORDS = 2 << 8, START = 1 << 16, BUSY = 1 << 16 };
@@ -31,16 +29,7 @@ static void on_usart(void)
     while (USART_SR & (RXNE | ORE)) board_received((uint8_t)USART_DR);
 }
 
-static void on_fault(void)
-{
-    AIRCR = 0x05fa0004; /* reset */
-    for (;;) {}
-}
-
-__attribute__((section(".start"), used)) static const struct {
-    uint32_t *stack;
-    void (*handlers[15 + USART_IRQ + 1])(void);
-} vectors = {board_stack_top, {board_reset, on_fault, on_fault, [15 + USART_IRQ] = on_usart}};
+VECTORS(USART_IRQ, on_usart);
 
 static void send(void *context, uint8_t byte)
 {
@@ -104,15 +93,8 @@ void board_start(ferns_board_t *board)
     GPIOC_MODER = (GPIOC_MODER & ~0xf000u) | 0xa000;
     USART_BRR = (16000000 + 115200 / 2) / 115200;
     USART_CR1 = 1 << 13 | 1 << 5 | 1 << 3 | 1 << 2; /* UE, RXNEIE, TE, RE */
-    NVIC_ISER(USART_IRQ) = 1 << USART_IRQ % 32;
+    enable_interrupt(USART_IRQ);
 
     board->send = send;
     board->storage = &storage;
-}
-
-void board_sleep(void)
-{
-    __asm__ volatile("cpsid i" ::: "memory");
-    if (board_is_idle()) __asm__ volatile("wfi");
-    __asm__ volatile("cpsie i" ::: "memory");
 }
