@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from edgeferns.emit import export
     from edgeferns.errors import EdgefernsError
     from edgeferns.model import Model, load
-    from edgeferns.train.compact import FernClassifier
+    from edgeferns.train.estimators import FernClassifier
     from edgeferns.train.extra import ExtraFernsClassifier, RandomFernsClassifier, RFernsClassifier
     from edgeferns.train.gini import GiniTreeClassifier
     from edgeferns.train.online import OnlineFernClassifier
@@ -32,7 +32,7 @@ _HOMES = {
     "Device": "device",
     "EdgefernsError": "errors",
     "ExtraFernsClassifier": "train.extra",
-    "FernClassifier": "train.compact",
+    "FernClassifier": "train.estimators",
     "GiniTreeClassifier": "train.gini",
     "Model": "model",
     "OnlineFernClassifier": "train.online",

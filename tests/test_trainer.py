@@ -108,6 +108,28 @@ def test_a_log_is_validated_on_whole_stretches():
         assert (np.diff(held.X.ravel()) > 1).sum() == 1
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_a_group_is_held_out_whole(seed):
+    rng = np.random.default_rng(seed)
+    n_groups, classes = rng.integers(2, 14), rng.integers(2, 7)
+    homes = [rng.choice(n_groups, rng.integers(2, n_groups + 1), False) for _ in range(classes)]
+    groups = np.repeat(np.concatenate(homes), 9)
+    y = np.repeat(range(classes), [9 * len(each) for each in homes])
+    for train, held in split(numbered_task(y, groups=groups), 20_000, seed):
+        assert len(held.y)
+        assert not set(train.groups) & set(held.groups)
+        assert set(train.y) == set(range(classes))
+
+
+def test_a_class_of_one_recording_is_validated_on_stretches_clear_of_overlap():
+    y, groups = np.repeat([0, 1], [600, 200]), np.repeat([0, 1, 2, 3], 200)
+    parts = split(numbered_task(y, groups=groups, overlap=3), 20_000, seed=0)
+    for train, held in parts:
+        assert set(train.groups) & set(held.groups) == {3}
+        assert np.abs(train.X[train.y == 1] - held.X[held.y == 1].T).min() == 4
+    assert sum(len(held.y) for _, held in parts) == 800
+
+
 def test_calibration_recovers_a_known_temperature(rng):
     logits = rng.normal(size=(20_000, 4)) * 2
     y = (logits + rng.gumbel(size=logits.shape)).argmax(1)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.model import Inputs
+from edgeferns.train.folds import Rows, folds
 
 Progress = Callable[[str, float], None]  # the stage's name, and the share of all work that is done
 
@@ -19,19 +20,28 @@ _MOST_EMPHASIS = 30
 @dataclass(frozen=True)
 class Task:
     inputs: Inputs
-    labels: tuple[Any, ...]
+    labels: tuple[Any, ...]  # empty unless the task is to classify
     categorical: frozenset[int]
     X: NDArray[Any]  # as the C code would be given it
-    y: NDArray[np.intp]  # indices of labels
+    y: NDArray[Any]  # indices of labels, or the values to predict
     weights: NDArray[Any]
     time_ordered: bool = False  # if not, the order of the rows means nothing
+    groups: NDArray[np.intp] | None = None  # rows of one number are held out together
+    overlap: int = 0  # in a log, the rows on either side that share samples with a row
 
     @property
     def needs_encoder(self) -> bool:
         return self.inputs.dtype != "uint8" or bool(self.categorical)
 
     def subset(self, rows: NDArray[Any]) -> "Task":
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        X, y, weights = self.X[rows], self.y[rows], self.weights[rows]
+        return replace(self, X=X, y=y, weights=weights, groups=groups)
+
+    def folds(self, most_rows: int, seed: int) -> list[tuple[Rows, Rows]]:
+        """The training and validation rows of each fold, from about `most_rows` at most."""
+        strata = self.y if self.labels else np.zeros(len(self.y), np.intp)
+        return folds(strata, self.time_ordered, most_rows, seed, self.groups, self.overlap)
 
     def emphasis(self) -> NDArray[np.float64]:
         """A factor for each class that gives a rare one the weight to be noticed.
@@ -48,9 +58,9 @@ class Task:
         A few copies among so few validation rows would decide the whole search. They stay where
         most rows are repeats, as with a few on/off features, since new data repeats them too.
         """
-        if len(self.y) > _SMALL_TABLE or self.time_ordered:
+        if len(self.y) > _SMALL_TABLE or self.time_ordered or self.groups is not None:
             return self
-        keyed = np.hstack([self.X.view(np.uint8), self.y.astype(np.uint16)[:, None].view(np.uint8)])
+        keyed = np.hstack([self.X.view(np.uint8), self.y.astype(float)[:, None].view(np.uint8)])
         keys = keyed.view(f"V{keyed.shape[1]}").ravel()
         _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
         if len(first) <= len(keys) / 4:

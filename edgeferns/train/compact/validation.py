@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from edgeferns.train.folds import folds
 from edgeferns.train.task import Task
 
 
@@ -27,8 +26,7 @@ class Judgement:
 
 
 def split(task: Task, most_rows: int, seed: int) -> list[tuple[Task, Task]]:
-    parts = folds(task.y, task.time_ordered, most_rows, seed)
-    return [(task.subset(train), task.subset(rest)) for train, rest in parts]
+    return [(task.subset(train), task.subset(rest)) for train, rest in task.folds(most_rows, seed)]
 
 
 def judge(

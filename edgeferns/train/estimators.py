@@ -77,17 +77,21 @@ class FernClassifier(ModelClassifier):
         y: Any,
         sample_weight: NDArray[Any] | None = None,
         *,
+        groups: Any = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Choose the settings and train. `progress(stage, share_done)` is called along the way."""
+        """Choose the settings and train. `progress(stage, share_done)` is called along the way.
+
+        `groups` names each row's subject or recording. Validation holds a group out whole.
+        """
         flash = parse_bytes("8k" if self.flash is None else self.flash)
         if self.luts is None:
             fit = partial(fit_model, flash=flash)
         else:
             limits = Limits(self.luts, self.family, None if self.flash is None else flash)
             fit = partial(fit_logic, limits=limits)
-        task = replace(self._task(X, y, sample_weight), time_ordered=bool(self.time_ordered))
-        task = task.without_repeats()
+        task = self._task(X, y, sample_weight, groups)
+        task = replace(task, time_ordered=bool(self.time_ordered)).without_repeats()
         seed = seed_from(self.random_state)
         with threadpool_limits(1):
             self.model_, self.recipe_, judgement = fit(
