@@ -1,4 +1,4 @@
-/* The head: from scores to a class and a confidence. */
+/* The head: from scores to a class and a confidence, or to a value. */
 #ifndef FERNS_HEAD_H
 #define FERNS_HEAD_H
 
@@ -37,6 +37,19 @@ FERNS_INLINE int ferns_percent(const int32_t *scores, int count, int32_t top, ui
         FERNS_OPAQUE(percent);
     }
     return percent;
+}
+
+/* whole * 2^exponent, for a whole number below 2^24. Built from its bits, it needs no library. */
+FERNS_INLINE float ferns_float_of(int32_t whole, int exponent)
+{
+    union {
+        uint32_t bits;
+        float real;
+    } same;
+    uint32_t mantissa = (uint32_t)(whole < 0 ? -whole : whole);
+    for (exponent += 149; mantissa && mantissa < 0x800000; mantissa <<= 1) exponent--;
+    same.bits = mantissa ? ((uint32_t)whole & 0x80000000) + ((uint32_t)exponent << 23) + mantissa : 0;
+    return same.real;
 }
 
 #endif

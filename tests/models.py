@@ -1,11 +1,13 @@
 """Random models of any shape, and a slow, literal evaluation to hold the fast ones against."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from edgeferns.model import (
+    AnomalyHead,
     Borders,
     CategoryMap,
     ClassHead,
@@ -16,6 +18,7 @@ from edgeferns.model import (
     Linear,
     Model,
     SparseGroup,
+    ValueHead,
 )
 from edgeferns.model.inputs import INPUT_TYPES
 from edgeferns.model.layout import SIGNS
@@ -85,6 +88,15 @@ def make_model(
     middle = sum(g.n_ferns * (2**g.bits - 1) << g.shift for g in made) // 2
     bias = rng.integers(-20, 20, head.n_columns) - middle * (classes == 2)
     return Model(inputs, encoder, Layer(made, bias), head)
+
+
+def make_regressor(seed=0, unit=0.037, origin=-11.5, **shape):
+    model = make_model(seed, classes=2, **shape)
+    return replace(model, head=ValueHead.of(unit, origin, model.layer))
+
+
+def make_detector(seed=0, **shape):
+    return replace(make_model(seed, classes=2, **shape), head=AnomalyHead(0.01))
 
 
 def any_model(seed):

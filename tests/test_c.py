@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from models import any_model, make_model
+from models import any_model, make_detector, make_model, make_regressor
 
 from edgeferns import EdgefernsError, export
 from edgeferns.measure import verify
@@ -36,6 +36,9 @@ VARIED = {
 }
 
 
+ONE_SCORE = {"value": make_regressor(9), "alarm": make_detector(10)}
+
+
 def host(name, *flags):
     return Compiler(name, (name, *flags))
 
@@ -52,16 +55,16 @@ def test_random_models_are_equal_and_clean_under_the_sanitizers(seed, tool):
 
 
 @pytest.mark.parametrize("compiler", [ARM_GCC, ARM_ZIG], ids=["gcc", "zig"])
-@pytest.mark.parametrize("name", VARIED)
+@pytest.mark.parametrize("name", VARIED | ONE_SCORE)
 def test_equal_on_cortex_m0(name, compiler, tool):
     tool(compiler.command[0])
-    assert_equal(VARIED[name], "cortex-m0", compiler)
+    assert_equal((VARIED | ONE_SCORE)[name], "cortex-m0", compiler)
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_no_warnings(compiler, language, tool, run, tmp_path):
-    for name, model in VARIED.items():
+    for name, model in (VARIED | ONE_SCORE).items():
         export(model, "c", tmp_path, name)
         for level in ("-O0", "-Os", "-O3"):
             flags = (*COMPILERS[compiler], *LANGUAGES[language], *STRICT, level)

@@ -77,7 +77,7 @@ def _with_group(model, **changes):
         (lambda m: _with_group(m, terms=m.layer.groups[0].terms + 1), "missing code"),
         (lambda m: _with_group(m, signs=m.layer.groups[0].signs * 2), "sign"),
         (lambda m: _with_group(m, tables=m.layer.groups[0].tables[:, :4]), "disagree"),
-        (lambda m: replace(m, head=ClassHead((1, 2, 3), 1)), "match the labels"),
+        (lambda m: replace(m, head=ClassHead((1, 2, 3), 1)), "match the head"),
         (lambda m: replace(m, head=ClassHead((1, "2"), 1)), "all text or all numbers"),
         (lambda m: replace(m, inputs=replace(m.inputs, dtype="int16")), "no encoder"),
         (lambda m: replace(m, encoder=Encoder((Linear(12, 0, 0),) * 12)), "missing column"),

@@ -1,19 +1,17 @@
 """The C back end: one self-contained header, and an example that tests it."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from edgeferns.emit.c_layer import layer_parts, render_layer
 from edgeferns.emit.c_text import Enumerator, check_name, enumerators
 from edgeferns.emit.templates import render
 from edgeferns.errors import require
 from edgeferns.files import RESOURCES
-from edgeferns.model import Group, Model
+from edgeferns.model import Model
 from edgeferns.model.cost import model_cost, spell_bytes
-from edgeferns.model.layout import Node, Shape
-from edgeferns.model.packing import Constant, pack_encoder, pack_group
 from edgeferns.model.probes import probe_samples
 
 _MOST_BYTES = 2**27  # a compiler needs about 40 times as much memory
@@ -22,13 +20,6 @@ _ONLY_FOR_BLOBS = (
     r"(?s) && !defined\(FERNS_FROM_BLOB\)"
     r"|#if defined\(FERNS_FROM_BLOB\)\n.*?(?:#else\n(.*?)#endif\n|#endif\n\n)"
 )
-
-
-@dataclass(frozen=True)
-class _Array:
-    name: str
-    type: str
-    values: list[int]
 
 
 def render_c(model: Model, name: str) -> dict[str, str]:
@@ -42,34 +33,13 @@ def render_header(model: Model, name: str) -> str:
         flash <= _MOST_BYTES,
         f"the model takes {spell_bytes(flash)}, and a header at most {spell_bytes(_MOST_BYTES)}",
     )
-    bias = Constant("bias", model.layer.bias.tolist(), signed=True)
-    encoder = pack_encoder(model.encoder, model.inputs.dtype)
-    settings = [setting for kind in encoder.values() for setting in kind.values()]
-    constants: list[Constant | _Array] = [c for c in (*settings, bias) if c and not c.shared]
-    groups, lane_words = [], 0
-    for index, group in enumerate(model.layer.groups):
-        shape = Shape.of(group, model)
-        pointers = dict.fromkeys(("bytes", "indices", "words"), "0")
-        for field, values in pack_group(group, model).items():
-            constants.append(_Array(f"{field}{index}", f"{values.dtype.name}_t", values.tolist()))
-            pointers[field] = f"{_own(name)}_{field}{index}"
-        groups.append(pointers | _group_fields(shape, group, model.inputs.dtype))
-        lane_words = max(lane_words, shape.lane_words)
-
-    sparse = any(group.sparse for group in model.layer.groups)
-    parts = ["port", *["encode"] * bool(encoder), "kernel", *["sparse"] * sparse, "head"]
     return render(
         "c/model.h",
         **declarations(model, name),
-        **(dict.fromkeys(("linear", "borders", "maps")) | encoder),
         flash=flash,
-        encodes=bool(encoder),
-        label_size=max(len(str(label).encode()) for label in model.labels) + 1,
-        kernel=[_kernel_source(part, _own(name)) for part in parts],
-        constants=constants,
-        bias=bias,
-        groups=groups,
-        lane_words=lane_words,
+        label_size=max((len(str(label).encode()) for label in model.labels), default=0) + 1,
+        kernel=[_kernel_source(part, _own(name)) for part in (*layer_parts(model), "head")],
+        layer=render_layer(model, _own(name), f"{name}_scores", f"{name}_input_t"),
     )
 
 
@@ -82,26 +52,6 @@ def _common(model: Model, name: str) -> dict[str, Any]:
 def _own(name: str) -> str:
     """The prefix of internal symbols, which leaves `name_anything` to the user."""
     return f"{name}_fern"
-
-
-def _group_fields(shape: Shape, group: Group, dtype: str) -> dict[str, Any]:
-    """The numbers of a `ferns_group_t`, in its order."""
-    return {
-        "ferns": group.n_ferns,
-        "differences": hex(shape.mask(Node.DIFFERENCE)),
-        "sums": hex(shape.mask(Node.SUM)),
-        "stride": shape.stride,
-        "batch": shape.batch,
-        "columns": shape.columns,
-        "terms": shape.terms,
-        "raw_size": shape.raw_size,
-        "raw_kind": "uif".index(np.dtype(dtype).kind) if shape.raw_size else 0,
-        "wide": int(shape.wide),
-        "depth": shape.depth,
-        "log_bits": shape.bits.bit_length() - 1,
-        "log_lane": shape.lane_bits.bit_length() - 1,
-        "shift": group.shift,
-    }
 
 
 def declarations(model: Model, name: str) -> dict[str, Any]:
@@ -132,8 +82,8 @@ def _kernel_source(part: str, prefix: str) -> str:
 
 
 def _example(model: Model, name: str) -> str:
-    sample_bytes = len(model.feature_names) * np.dtype(model.inputs.dtype).itemsize
-    count = _SELF_TEST_BYTES // (sample_bytes + 4 * len(model.labels))
+    sample_bytes = model.inputs.size * np.dtype(model.inputs.dtype).itemsize
+    count = _SELF_TEST_BYTES // (sample_bytes + 4 * model.head.n_scores)
     samples = probe_samples(model, min(max(count, 2), 64))
     stored = samples.view(np.uint32) if samples.dtype.kind == "f" else samples
     return render(

@@ -16,14 +16,16 @@ from edgeferns.measure.cortex_m0 import INPUT, OUTPUT, Chip, Footprint
 from edgeferns.measure.design import Design
 from edgeferns.measure.simulation import simulate
 from edgeferns.measure.tools import WARNINGS, Compiler, arm_compiler, host_compiler, run
-from edgeferns.model import Model
+from edgeferns.model import ClassHead, Head, Model, ValueHead
 from edgeferns.model.circuit import Circuit
 from edgeferns.model.probes import probe_samples
 
 TARGETS = ("c", "cortex-m0", "rtl")
 _NAME = "model"
 _PROBES = 256
-_PREDICT, _SCORES, _CONFIDENCE = range(3)  # the entries of measure/cortex_m0.c.j2
+# The function of the scores that is compared beside them and the prediction, by kind of head.
+_DETAILS = {"class": "confidence", "value": "fixed", "anomaly": "is_anomaly"}
+_PREDICT, _SCORES, _DETAIL = range(3)  # the entries of measure/cortex_m0.c.j2
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Verdict:
     compiler: str
     rows: int  # from the data
     probes: int  # made-up samples at the encoder's steps, which follow the rows
-    differing: NDArray[np.intp]  # the samples with a different score, class or confidence
+    differing: NDArray[np.intp]  # the samples with a different score or answer
     footprint: Footprint | None
     language: str = "C"
     altered: int = 0  # rows whose scores change when they are converted for the Verilog's input
@@ -60,21 +62,33 @@ def verify(model: Model, X: Any, on: str = "c", compiler: Compiler | None = None
         return _verify_verilog(model, samples, len(rows))
     compiler = compiler or (host_compiler() if on == "c" else arm_compiler())
     scores = model.scores_of_converted(samples)
-    expected = np.column_stack([scores, scores.argmax(axis=1), model.head.confidence(scores)])
+    expected = np.column_stack([scores, *_answers(model.head, scores)])
+    names = {"name": _NAME, "detail": _DETAILS[model.head.kind]}
 
     footprint = None
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         (folder / f"{_NAME}.h").write_text(render_header(model, _NAME), encoding="utf-8")
         if on == "c":
+            (folder / "main.c").write_text(render("measure/host.c", **names))
             answers = _run_on_host(folder, compiler, samples).reshape(expected.shape)
         else:
-            (folder / "main.c").write_text(render("measure/cortex_m0.c", name=_NAME))
+            (folder / "main.c").write_text(render("measure/cortex_m0.c", **names))
             chip = Chip(folder / "main.c", compiler, "-std=c99", *WARNINGS)
             answers = np.array([_ask(chip, sample, scores.shape[1]) for sample in samples])
+            answers = answers.astype(np.int32)  # registers are read as unsigned
             footprint = chip.footprint(rows)
     differing = np.flatnonzero((answers != expected).any(axis=1))
     return Verdict(compiler.name, len(rows), _PROBES, differing, footprint)
+
+
+def _answers(head: Head, scores: NDArray[np.int32]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """What NAME_predict and the head's other function return, as 32 bits."""
+    if isinstance(head, ClassHead):
+        return scores.argmax(axis=1), head.confidence(scores)
+    if isinstance(head, ValueHead):
+        return head.predict(scores).astype(np.float32).view(np.int32), head.fixed(scores)
+    return (head.predict(scores) < 0,) * 2
 
 
 def _verify_verilog(model: Model, samples: NDArray[Any], n_rows: int) -> Verdict:
@@ -94,7 +108,6 @@ def _verify_verilog(model: Model, samples: NDArray[Any], n_rows: int) -> Verdict
 
 
 def _run_on_host(folder: Path, compiler: Compiler, samples: NDArray[Any]) -> NDArray[np.int32]:
-    (folder / "main.c").write_text(render("measure/host.c", name=_NAME))
     samples.tofile(folder / "samples.bin")
     run([*compiler.command, "-O2", *WARNINGS, "main.c", "-o", "main.exe"], folder)
     run([folder / "main.exe"], folder)
@@ -105,4 +118,4 @@ def _ask(chip: Chip, sample: NDArray[Any], n_scores: int) -> list[int]:
     chip.write(INPUT, sample)
     chip.call(_SCORES, INPUT, OUTPUT)
     scores = chip.read_words(OUTPUT, n_scores)
-    return [*scores.tolist(), chip.call(_PREDICT, INPUT), chip.call(_CONFIDENCE, OUTPUT)]
+    return [*scores.tolist(), chip.call(_PREDICT, INPUT), chip.call(_DETAIL, OUTPUT)]

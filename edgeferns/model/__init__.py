@@ -2,22 +2,25 @@
 
 from edgeferns.model.encoder import Borders, CategoryMap, Encoder, Linear
 from edgeferns.model.ferns import Group, Layer
-from edgeferns.model.head import ClassHead
+from edgeferns.model.head import AnomalyHead, ClassHead, Head, ValueHead
 from edgeferns.model.inputs import Inputs
 from edgeferns.model.model import Model, Source, load
 from edgeferns.model.sparse import SparseGroup
 
 __all__ = [
+    "AnomalyHead",
     "Borders",
     "CategoryMap",
     "ClassHead",
     "Encoder",
     "Group",
+    "Head",
     "Inputs",
     "Layer",
     "Linear",
     "Model",
     "Source",
     "SparseGroup",
+    "ValueHead",
     "load",
 ]

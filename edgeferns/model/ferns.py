@@ -90,9 +90,13 @@ class Layer:
             all(group.columns == len(self.bias) for group in self.groups),
             "the tables and the bias disagree in width",
         )
-        reach = sum(g.n_ferns * (2**g.bits - 1) << g.shift for g in self.groups)
-        lowest, highest = int(self.bias.min()), int(self.bias.max()) + reach
-        require(max(-lowest, highest) <= MAX_SCORE, "the scores could overflow")
+        require(self.reach <= MAX_SCORE, "the scores could overflow")
+
+    @property
+    def reach(self) -> int:
+        """No sum is further from 0."""
+        most = sum(g.n_ferns * (2**g.bits - 1) << g.shift for g in self.groups)
+        return max(-int(self.bias.min()), int(self.bias.max()) + most)
 
     def sums(self, codes: NDArray[np.uint8]) -> NDArray[np.int32]:
         """Turn codes (codes, rows) into sums (rows, columns)."""

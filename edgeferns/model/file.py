@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import struct
+from dataclasses import field, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -17,16 +18,34 @@ _DIGEST_BYTES = 32
 _ARRAY_TYPES = ("|u1", "|i1", "<u2", "<i2", "<u4", "<i4")
 
 
+def optional(default: Any) -> Any:
+    """A dataclass field that is saved only when it is set, so other models keep their hash."""
+    return field(default=default, metadata={"optional": True})
+
+
+def fields_of(part: Any) -> dict[str, Any]:
+    """What is saved of a dataclass."""
+    values = {each: getattr(part, each.name) for each in fields(part)}
+    return {
+        each.name: value
+        for each, value in values.items()
+        if not (each.metadata and type(value) is type(each.default) and value == each.default)
+    }
+
+
 def pack(document: dict[str, Any]) -> bytes:
+    """The document may hold dataclasses and integer arrays, beside what JSON has."""
     payload = bytearray()
 
-    def set_aside(array: Any) -> dict[str, Any]:
-        stored = array.astype(array.dtype.newbyteorder("<"))
+    def spell(value: Any) -> dict[str, Any]:
+        if is_dataclass(value):
+            return fields_of(value)
+        stored = value.astype(value.dtype.newbyteorder("<"))
         reference = {"array": stored.dtype.str, "shape": stored.shape, "offset": len(payload)}
         payload.extend(stored.tobytes())
         return reference
 
-    text = json.dumps(document, default=set_aside, separators=(",", ":")).encode()
+    text = json.dumps(document, default=spell, separators=(",", ":")).encode()
     size = _PREFIX.size + len(text) + len(payload) + _DIGEST_BYTES
     body = _PREFIX.pack(MAGIC, VERSION, len(text), size) + text + payload
     return body + hashlib.sha256(body).digest()

@@ -1,5 +1,6 @@
 """What a model takes: named columns of one C type, and the way from Python data to them."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.errors import EdgefernsError, require
+from edgeferns.model.file import optional
 from edgeferns.names import find_columns
 
 INPUT_TYPES = ("uint8", "int8", "uint16", "int16", "int32", "float32")
@@ -24,7 +26,9 @@ class Inputs:
     categories: dict[int, tuple[str, ...]] = field(default_factory=dict)
     named: bool = True  # False if the names are made up, so that data frames go by position
     # Each column's lowest and highest training value, if noted. They size the Verilog ports.
-    ranges: tuple[tuple[float, float], ...] = ()
+    ranges: tuple[tuple[float, float], ...] = optional(())
+    # Of an image or a window, if a sample is one. `names` are then those of its channels.
+    shape: tuple[int, ...] = optional(())
 
     def __post_init__(self) -> None:
         require(
@@ -38,6 +42,13 @@ class Inputs:
         object.__setattr__(self, "ranges", tuple(map(tuple, self.ranges)))
         require(len(self.ranges) in (0, count), "the ranges do not match the features")
         require(all(-np.inf < low <= high < np.inf for low, high in self.ranges), "a bad range")
+        if self.shape:
+            require(all(type(n) is int and n > 0 for n in self.shape), "a bad input shape")
+            require(count in self.shape and not self.categories, "the names are not the channels'")
+            require(
+                self.size <= MAX_FEATURES,
+                f"a sample has {self.size:,} values; the limit is {MAX_FEATURES:,}",
+            )
         for column, values in self.categories.items():
             require(0 <= column < count, "categories belong to a column that does not exist")
             require(all(isinstance(value, str) for value in values), "categories must be text")
@@ -46,11 +57,23 @@ class Inputs:
                 f"{self.names[column]!r} has too many categories for {self.dtype}",
             )
 
+    def __str__(self) -> str:
+        if self.shape:
+            return f"{self.dtype} samples of shape {'x'.join(map(str, self.shape))}"
+        return f"{len(self.names)} {self.dtype} features"
+
+    @property
+    def size(self) -> int:
+        """The values in one sample."""
+        return math.prod(self.shape or [len(self.names)])
+
     def convert(self, X: Any) -> NDArray[Any]:
         """Return X as the (rows, features) array that the C code would be given.
 
         Values saturate at the type's range. An integer type takes the nearest whole number.
         """
+        if self.shape:
+            return self._flatten(np.asarray(X))
         if hasattr(X, "columns") and self.named and any(isinstance(c, str) for c in X.columns):
             X = X[[X.columns[i] for i in find_columns(self.names, list(map(str, X.columns)))]]
         table = as_table(X)
@@ -69,6 +92,16 @@ class Inputs:
                 values = _category_indices(values, self.categories[index])
             result[:, index] = self._cast(as_numbers(values, name)[:, None], [name])[:, 0]
         return result
+
+    def _flatten(self, X: NDArray[Any]) -> NDArray[Any]:
+        # An axis of length 1, such as a grey image's channel, may be left out.
+        longer = [[n for n in shape if n > 1] for shape in (X.shape[1:], self.shape)]
+        require(
+            X.ndim > 1 and (longer[0] == longer[1] or X.shape[1:] == (self.size,)),
+            f"the model takes an array of {self}, not shape {X.shape}",
+        )
+        rows = as_numbers(X.reshape(len(X), self.size), "a sample")
+        return self._cast(rows, ["a value"] * self.size)
 
     def _cast(self, values: NDArray[Any], names: Sequence[str]) -> NDArray[Any]:
         if values.dtype == self.dtype or self.dtype == "float32":

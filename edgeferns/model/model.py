@@ -1,7 +1,7 @@
 """The model: inputs, encoder, fern layer and head. `scores` is what every back end must equal."""
 
 import os
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from edgeferns.files import write_atomically
 from edgeferns.model import file
 from edgeferns.model.encoder import Borders, CategoryMap, Encoder, Linear
 from edgeferns.model.ferns import Group, Layer
-from edgeferns.model.head import ClassHead
+from edgeferns.model.head import HEADS, ClassHead, Head
 from edgeferns.model.inputs import Inputs
 from edgeferns.model.learner import Learner
 from edgeferns.model.sparse import SparseGroup
@@ -42,7 +42,7 @@ class Model:
     inputs: Inputs
     encoder: Encoder
     layer: Layer
-    head: ClassHead
+    head: Head
     source: Source = Source()
     learner: Learner | None = None  # the state behind the last group, if that goes on learning
 
@@ -54,7 +54,7 @@ class Model:
             single = (group.signs[:, :, 0] == 1).all() and not group.signs[:, :, 1:].any()
             require(single, "with a folded encoder, each node reads one code")
             require(not group.sparse, "with a folded encoder, tables are dense")
-        require(len(self.layer.bias) == self.head.n_columns, "the tables do not match the labels")
+        require(self.head.fits(self.layer), "the tables do not match the head")
         if self.learner:
             require(self.learner.is_part_of(self.layer), "the learner does not match the layer")
             require(not self.encoder.folded, "a learner needs codes, and this encoder is folded")
@@ -68,7 +68,15 @@ class Model:
         return replace(self, layer=learner.layer(self.frozen), learner=learner)
 
     @property
+    def class_head(self) -> ClassHead:
+        """The head, for work that only makes sense for a classifier."""
+        if not isinstance(self.head, ClassHead):
+            raise EdgefernsError(f"this needs a classifier, and the model gives {self.head}")
+        return self.head
+
+    @property
     def labels(self) -> tuple[Any, ...]:
+        """The classes; none for a value or an anomaly score."""
         return self.head.labels
 
     @property
@@ -88,7 +96,7 @@ class Model:
         return int.from_bytes(self.to_bytes()[-32:-28], "big")
 
     def scores(self, X: Any, n_jobs: int | None = -1) -> NDArray[np.int32]:
-        """Integer scores, (rows, classes)."""
+        """Integer scores, (rows, classes) or (rows, 1)."""
         return self.scores_of_converted(self.inputs.convert(X), n_jobs)
 
     def scores_of_converted(self, X: NDArray[Any], n_jobs: int | None = -1) -> NDArray[np.int32]:
@@ -104,31 +112,25 @@ class Model:
         return self.head.predict(self.scores(X))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        return self.head.probabilities(self.scores(X))
+        return self.class_head.probabilities(self.scores(X))
 
     def confidence(self, X: Any) -> NDArray[np.int64]:
         """The predicted class's probability in whole percent, exactly as the C code gives it."""
-        return self.head.confidence(self.scores(X))
+        return self.class_head.confidence(self.scores(X))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(Path(path), self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        inputs = asdict(self.inputs)
-        if not self.inputs.ranges:
-            del inputs["ranges"]
-        return file.pack(
-            {
-                "inputs": inputs,
-                "encoder": asdict(self.encoder),
-                "layers": [
-                    {"groups": list(map(_fields, self.layer.groups)), "bias": self.layer.bias}
-                ],
-                "head": {"kind": "class", **asdict(self.head)},
-                "source": asdict(self.source),
-            }
-            | ({"learner": asdict(self.learner)} if self.learner else {})
-        )
+        document = {
+            "inputs": self.inputs,
+            "encoder": self.encoder,
+            "layers": [self.layer],
+            "head": {"kind": self.head.kind, **file.fields_of(self.head)},
+            "source": self.source,
+            "learner": self.learner,
+        }
+        return file.pack({key: part for key, part in document.items() if part is not None})
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
@@ -144,9 +146,9 @@ class Model:
         cls, inputs: Any, encoder: Any, layers: Any, head: Any, source: Any, learner: Any = None
     ) -> "Model":
         (layer,) = layers
-        require(head.pop("kind") == "class", "the model has an unknown kind of head")
+        require(head["kind"] in HEADS, "the model has an unknown kind of head")
         categories = {int(column): names for column, names in inputs.pop("categories").items()}
-        groups = tuple((SparseGroup if "leaves" in g else Group)(**g) for g in layer["groups"])
+        groups = tuple((SparseGroup if "leaves" in g else Group)(**g) for g in layer.pop("groups"))
         return cls(
             Inputs(**inputs, categories=categories),
             Encoder(
@@ -155,8 +157,8 @@ class Model:
                 tuple(CategoryMap(**channel) for channel in encoder["categories"]),
                 encoder["folded"],
             ),
-            Layer(groups, layer["bias"]),
-            ClassHead(**head),
+            Layer(groups, **layer),
+            HEADS[head.pop("kind")](**head),
             Source(**source),
             None if learner is None else Learner(Group(**learner.pop("group")), **learner),
         )
@@ -169,16 +171,10 @@ class Model:
             f"{g.n_ferns} ferns of depth {g.depth} with {'sparse ' * g.sparse}{g.bits}-bit tables"
             for g in self.layer.groups
         )
-        features = f"{len(self.feature_names)} {self.inputs.dtype} features"
-        return f"{ferns}, {features}, {len(self.labels)} classes"
+        return f"{ferns}, {self.inputs}, {self.head}"
 
     def __repr__(self) -> str:
         return f"<Model: {self}>"
-
-
-def _fields(group: Group) -> dict[str, Any]:
-    """As `asdict`, which would copy the tables."""
-    return {field.name: getattr(group, field.name) for field in fields(group)}
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -19,13 +19,13 @@ class Notes:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls(model.inputs, model.head, model.source)
+        return cls(model.inputs, model.class_head, model.source)
 
     @classmethod
     def brief(cls, model: Model) -> Self:
         """Without the features' names, which then go by position."""
         inputs = cls.made_up(model.inputs.dtype, len(model.feature_names), 2).inputs
-        return cls(replace(inputs, categories=model.inputs.categories), model.head, Source())
+        return cls(replace(inputs, categories=model.inputs.categories), model.class_head, Source())
 
     @classmethod
     def made_up(cls, dtype: str, n_features: int, n_classes: int) -> Self:

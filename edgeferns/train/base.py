@@ -165,11 +165,11 @@ class ModelClassifier(TableClassifier, ModelEstimator):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         scores = self._scores(X)
-        return self.model_.head.probabilities(scores)
+        return self.model_.class_head.probabilities(scores)
 
     def decision_function(self, X: Any) -> NDArray[Any]:
         """The integer scores as logits; for two classes, those of the second."""
-        logits = self._scores(X) * self.model_.head.scale
+        logits = self._scores(X) * self.model_.class_head.scale
         return logits[:, 1] if len(self.classes_) == 2 else logits
 
 

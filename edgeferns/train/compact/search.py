@@ -167,7 +167,7 @@ class Search:
     def _logits(self, fold: int, plan: Plan) -> np.ndarray:
         trainer = self._trainers[fold]
         model = trainer.train(plan, _effort(trainer.task), Calibration())
-        return model.scores_of_converted(self._held_out[fold].X, n_jobs=1) * model.head.scale
+        return model.scores_of_converted(self._held_out[fold].X, n_jobs=1) * model.class_head.scale
 
 
 def _vectors(task: Task) -> int:

@@ -33,7 +33,7 @@ def adaptable(model: Model, labels: Sequence[Any], memory: int, seed: int) -> Mo
     merged = merged if grows else list(model.labels)
     places = [merged.index(label) for label in model.labels]
     frozen = tuple(_widened(group, places, len(merged)) for group in model.frozen)
-    head = ClassHead(tuple(merged), model.head.scale)
+    head = ClassHead(tuple(merged), model.class_head.scale)
 
     def made(frozen: tuple[Group, ...], learner: Learner, scale: float) -> Model:
         parts: dict[str, Any] = {"layer": learner.layer(frozen), "head": replace(head, scale=scale)}

@@ -130,7 +130,7 @@ class OnlineFernClassifier(ModelClassifier):
         self.model_, self.classes_ = model, np.array(model.labels)
 
     def _learn(self, rows: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
-        self.model_, before = learn(self.model_, rows, self.model_.head.indices(y))
+        self.model_, before = learn(self.model_, rows, self.model_.class_head.indices(y))
         return self.classes_[before]
 
 

@@ -135,7 +135,7 @@ def _untrained(
     starts = np.array([uniform_thresholds(method, rng) for rng in draws])
     model = blank(task, encoder, (np.array(terms), np.array(signs), starts))
     # A typical fern's mean score, in quarter bits, is worth about this much.
-    return replace(model, source=source, head=replace(model.head, scale=0.1 / count)), starts
+    return replace(model, source=source, head=replace(model.class_head, scale=0.1 / count)), starts
 
 
 def _drawn(y: NDArray[np.intp], count: int, seed: int) -> NDArray[np.intp]:

@@ -1,0 +1,78 @@
+"""The part of a C header that goes from a row of values to scores: the encoder and the ferns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgeferns.emit.templates import render
+from edgeferns.model import Group, Model
+from edgeferns.model.layout import Node, Shape
+from edgeferns.model.packing import Constant, pack_encoder, pack_group
+
+
+@dataclass(frozen=True)
+class _Array:
+    name: str
+    type: str
+    values: list[int]
+
+
+def layer_parts(model: Model) -> list[str]:
+    """The files of firmware/ that the layer's code calls."""
+    encodes = bool(pack_encoder(model.encoder, model.inputs.dtype))
+    sparse = any(group.sparse for group in model.layer.groups)
+    return ["port", *["encode"] * encodes, "kernel", *["sparse"] * sparse]
+
+
+def render_layer(model: Model, own: str, function: str, input_type: str) -> str:
+    """Tables, and `void function(const input_type *x, int32_t *scores)`. `own` is their prefix."""
+    bias = Constant("bias", model.layer.bias.tolist(), signed=True)
+    encoder = pack_encoder(model.encoder, model.inputs.dtype)
+    settings = [setting for kind in encoder.values() for setting in kind.values()]
+    constants: list[Constant | _Array] = [c for c in (*settings, bias) if c and not c.shared]
+    groups, lane_words = [], 0
+    for index, group in enumerate(model.layer.groups):
+        shape = Shape.of(group, model)
+        pointers = dict.fromkeys(("bytes", "indices", "words"), "0")
+        for field, values in pack_group(group, model).items():
+            constants.append(_Array(f"{field}{index}", f"{values.dtype.name}_t", values.tolist()))
+            pointers[field] = f"{own}_{field}{index}"
+        groups.append(pointers | _group_fields(shape, group, model.inputs.dtype))
+        lane_words = max(lane_words, shape.lane_words)
+
+    return render(
+        "c/layer.h",
+        **(dict.fromkeys(("linear", "borders", "maps")) | encoder),
+        model=model,
+        own=own,
+        OWN=own.upper(),
+        function=function,
+        input_type=input_type,
+        floats=model.inputs.dtype == "float32",
+        encodes=bool(encoder),
+        constants=constants,
+        bias=bias,
+        groups=groups,
+        lane_words=lane_words,
+    )
+
+
+def _group_fields(shape: Shape, group: Group, dtype: str) -> dict[str, Any]:
+    """The numbers of a `ferns_group_t`, in its order."""
+    return {
+        "ferns": group.n_ferns,
+        "differences": hex(shape.mask(Node.DIFFERENCE)),
+        "sums": hex(shape.mask(Node.SUM)),
+        "stride": shape.stride,
+        "batch": shape.batch,
+        "columns": shape.columns,
+        "terms": shape.terms,
+        "raw_size": shape.raw_size,
+        "raw_kind": "uif".index(np.dtype(dtype).kind) if shape.raw_size else 0,
+        "wide": int(shape.wide),
+        "depth": shape.depth,
+        "log_bits": shape.bits.bit_length() - 1,
+        "log_lane": shape.lane_bits.bit_length() - 1,
+        "shift": group.shift,
+    }
