@@ -228,6 +228,28 @@ FERNS_INLINE void ferns_add_group(const ferns_group_t *group, const void *input,
     } while (group->ferns > (nibbles ? 255u : group->batch) && at.bytes != end);
 }
 
+/* By how much the highest sum exceeds the next. A single column stands against 0. */
+FERNS_FUNCTION int32_t ferns_lead(const int32_t *sums, unsigned columns)
+{
+    int32_t top = *sums, second = -INT32_C(0x40000000);
+    if (columns == 1) return top < 0 ? -top : top;
+    do {
+        const int32_t sum = sums[--columns];
+        if (sum > second) second = sum < top ? sum : top;
+        if (sum > top) top = sum;
+        FERNS_OPAQUE(columns);
+    } while (columns > 1);
+    return top - second;
+}
+
+/* An early exit: whether to stop. If not, `offset` is added to every sum. */
+FERNS_INLINE int ferns_exits(int32_t *sums, unsigned columns, int32_t margin, int32_t offset)
+{
+    if (ferns_lead(sums, columns) >= margin) return 1;
+    while (offset && columns) sums[--columns] += offset;
+    return 0;
+}
+
 /* Volatile, or the compiler would call memcpy, or hold the bias in a register all along. */
 FERNS_INLINE void ferns_load_bias(const void *bias, unsigned size, unsigned columns,
                                   volatile int32_t *sums)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgeferns.emit.templates import render
-from edgeferns.model import Group, Model
+from edgeferns.model import Encoder, Group, Model
 from edgeferns.model.layout import Node, Shape
 from edgeferns.model.packing import Constant, pack_encoder, pack_group
 
@@ -28,9 +28,7 @@ def layer_parts(model: Model) -> list[str]:
 def render_layer(model: Model, own: str, function: str, input_type: str) -> str:
     """Tables, and `void function(const input_type *x, int32_t *scores)`. `own` is their prefix."""
     bias = Constant("bias", model.layer.bias.tolist(), signed=True)
-    encoder = pack_encoder(model.encoder, model.inputs.dtype)
-    settings = [setting for kind in encoder.values() for setting in kind.values()]
-    constants: list[Constant | _Array] = [c for c in (*settings, bias) if c and not c.shared]
+    constants: list[Constant | _Array] = [bias]
     groups, lane_words = [], 0
     for index, group in enumerate(model.layer.groups):
         shape = Shape.of(group, model)
@@ -38,19 +36,17 @@ def render_layer(model: Model, own: str, function: str, input_type: str) -> str:
         for field, values in pack_group(group, model).items():
             constants.append(_Array(f"{field}{index}", f"{values.dtype.name}_t", values.tolist()))
             pointers[field] = f"{own}_{field}{index}"
-        groups.append(pointers | _group_fields(shape, group, model.inputs.dtype))
+        groups.append(pointers | group_fields(shape, group, model.inputs.dtype))
         lane_words = max(lane_words, shape.lane_words)
 
     return render(
         "c/layer.h",
-        **(dict.fromkeys(("linear", "borders", "maps")) | encoder),
         model=model,
         own=own,
         OWN=own.upper(),
         function=function,
         input_type=input_type,
-        floats=model.inputs.dtype == "float32",
-        encodes=bool(encoder),
+        encoder=render_encoder(model.encoder, model.inputs.dtype, own, f"{own}_encode", input_type),
         constants=constants,
         bias=bias,
         groups=groups,
@@ -58,7 +54,25 @@ def render_layer(model: Model, own: str, function: str, input_type: str) -> str:
     )
 
 
-def _group_fields(shape: Shape, group: Group, dtype: str) -> dict[str, Any]:
+def render_encoder(encoder: Encoder, dtype: str, own: str, function: str, input_type: str) -> str:
+    """`void function(const input_type *x, uint8_t *code)`, or nothing if no code is computed."""
+    kinds = pack_encoder(encoder, dtype)
+    if not kinds:
+        return ""
+    return render(
+        "c/encoder.h",
+        **(dict.fromkeys(("linear", "borders", "maps")) | kinds),
+        constants=[c for kind in kinds.values() for c in kind.values() if c and not c.shared],
+        encoder=encoder,
+        floats=dtype == "float32",
+        own=own,
+        OWN=own.upper(),
+        function=function,
+        input_type=input_type,
+    )
+
+
+def group_fields(shape: Shape, group: Group, dtype: str = "uint8") -> dict[str, Any]:
     """The numbers of a `ferns_group_t`, in its order."""
     return {
         "ferns": group.n_ferns,

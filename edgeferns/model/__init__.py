@@ -1,7 +1,7 @@
 """The integer model that every trainer ends in and every emitter starts from."""
 
 from edgeferns.model.encoder import Borders, CategoryMap, Encoder, Linear
-from edgeferns.model.ferns import Group, Layer
+from edgeferns.model.ferns import Exit, Group, Layer
 from edgeferns.model.head import AnomalyHead, ClassHead, Head, ValueHead
 from edgeferns.model.inputs import Inputs
 from edgeferns.model.model import Model, Source, load
@@ -13,6 +13,7 @@ __all__ = [
     "CategoryMap",
     "ClassHead",
     "Encoder",
+    "Exit",
     "Group",
     "Head",
     "Inputs",

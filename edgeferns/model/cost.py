@@ -56,6 +56,8 @@ def model_cost(model: Model) -> Cost:
     groups = [(Shape.of(group, model), group.n_ferns) for group in model.layer.groups]
     bias = Constant("bias", model.layer.bias.tolist(), signed=True)
     cost = encoder_cost(model.encoder, model.inputs.dtype) + layer_cost(groups, bias.size)
+    if checks := len(model.layer.exits):
+        cost += Cost(64 + 44 * checks, checks * (20 + 20 * len(bias.values)), 16)
     for group, (shape, _) in zip(model.layer.groups, groups, strict=True):
         if isinstance(group, SparseGroup):
             steps = sum(size.bit_length() for size in group.sizes.tolist())  # of the bisections
@@ -89,10 +91,10 @@ def layer_cost(groups: Sequence[tuple[Shape, int]], bias_size: int) -> Cost:
         instructions=230 + 8 * columns,
         ram=76 + 4 * max(columns, 2) + lanes + spills,
     )
-    return sum((_group_cost(shape, ferns) for shape, ferns in groups), head)
+    return sum((group_cost(shape, ferns) for shape, ferns in groups), head)
 
 
-def _group_cost(shape: Shape, ferns: int) -> Cost:
+def group_cost(shape: Shape, ferns: int) -> Cost:
     if shape.sparse:
         steps = 50 + shape.depth * (30 + 70 * shape.terms) + 26 * shape.columns
         return Cost(360 + ferns * shape.fern_bytes, ferns * steps)

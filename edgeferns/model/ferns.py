@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from edgeferns.errors import require
+from edgeferns.model.file import optional
 from edgeferns.model.lanes import LANES, kernel, load, padded_zeros, store
 
 TABLE_BITS = (1, 2, 4, 8, 16)
@@ -76,34 +77,75 @@ class Group:
         return rows
 
 
+class Exit(NamedTuple):
+    """After a group: stop if `lead(sums) >= margin`. If not, add `offset` to every sum."""
+
+    margin: int
+    offset: int = 0  # centres the next group's entries, where a single column's sign is the answer
+
+
 @dataclass(frozen=True, eq=False)
 class Layer:
     """A bias and groups of ferns, added up column by column."""
 
     groups: tuple[Group, ...]
     bias: NDArray[np.int32]  # (columns,)
+    exits: tuple[Exit, ...] = optional(())  # none, or one between every two groups
+    # These two change no sum.
+    unrolled: bool = optional(False)  # whether C spells out each node, as in model/unrolled.py
+    mean_instructions: int = optional(0)  # of these ferns and exits on held-out rows, if counted
 
     def __post_init__(self) -> None:
         freeze(self, "bias", np.int32)
+        object.__setattr__(self, "exits", tuple(Exit(*each) for each in self.exits))
         require(self.groups and self.bias.ndim == 1, "a layer needs ferns and a row of biases")
         require(
             all(group.columns == len(self.bias) for group in self.groups),
             "the tables and the bias disagree in width",
         )
+        require(len(self.exits) in (0, len(self.groups) - 1), "the exits do not match the groups")
+        for margin, offset in self.exits:
+            whole = type(margin) is type(offset) is int
+            require(whole and 1 <= margin <= MAX_SCORE + 1, "an exit is out of range")
+        counted = type(self.mean_instructions) is int and self.mean_instructions >= 0
+        require(counted and type(self.unrolled) is bool, "the layer's notes are malformed")
         require(self.reach <= MAX_SCORE, "the scores could overflow")
 
     @property
     def reach(self) -> int:
         """No sum is further from 0."""
         most = sum(g.n_ferns * (2**g.bits - 1) << g.shift for g in self.groups)
-        return max(-int(self.bias.min()), int(self.bias.max()) + most)
+        offsets = sum(abs(each.offset) for each in self.exits)
+        return max(-int(self.bias.min()), int(self.bias.max()) + most) + offsets
 
     def sums(self, codes: NDArray[np.uint8]) -> NDArray[np.int32]:
         """Turn codes (codes, rows) into sums (rows, columns)."""
         sums = np.zeros((codes.shape[1], -(-len(self.bias) // LANES) * LANES), np.int32)
+        if self.exits:
+            return self._sums_with_exits(sums, codes)
         for group in self.groups:
             group.add_to(sums, codes)
         return sums[:, : len(self.bias)] + self.bias
+
+    def _sums_with_exits(self, sums: NDArray[Any], codes: NDArray[np.uint8]) -> NDArray[np.int32]:
+        columns = len(self.bias)
+        sums[:, :columns] = self.bias
+        result, going = np.empty((len(sums), columns), np.int32), np.ones(len(sums), bool)
+        for group, (margin, offset) in zip(self.groups, (*self.exits, Exit(0)), strict=True):
+            group.add_to(sums, codes)
+            stops = going & (lead(sums[:, :columns]) >= margin)
+            result[stops] = sums[stops, :columns]
+            going &= ~stops
+            sums += offset
+        return result
+
+
+def lead(sums: NDArray[np.int32]) -> NDArray[np.int32]:
+    """By how much each row's highest sum exceeds the next. A single column stands against 0."""
+    if sums.shape[1] == 1:
+        return np.abs(sums[:, 0])
+    ordered = np.partition(sums, -2, axis=1)
+    return ordered[:, -1] - ordered[:, -2]
 
 
 def freeze(owner: Any, name: str, dtype: DTypeLike) -> None:

@@ -36,14 +36,20 @@ class Shape:
 
     @classmethod
     def of(cls, group: Group, model: Model) -> "Shape":
-        columns, n_codes = group.columns, model.encoder.n_codes(model.inputs)
+        n_codes = model.encoder.n_codes(model.inputs)
         if model.encoder.folded:
             raw_size = np.dtype(model.inputs.dtype).itemsize
-            return cls((Node.SINGLE,) * group.depth, group.bits, columns, n_codes, 0, raw_size)
+            return cls(
+                (Node.SINGLE,) * group.depth, group.bits, group.columns, n_codes, 0, raw_size
+            )
+        return cls.over_codes(group, n_codes)
+
+    @classmethod
+    def over_codes(cls, group: Group, n_codes: int) -> "Shape":
         levels = [_short_form(group, level) for level in range(group.depth)]
         terms = group.terms.shape[2] if None in levels else 0
         nodes = tuple(Node.SINGLE if terms else Node(level or 0) for level in levels)
-        return cls(nodes, group.bits, columns, n_codes, terms, 0, group.sparse)
+        return cls(nodes, group.bits, group.columns, n_codes, terms, 0, group.sparse)
 
     @property
     def depth(self) -> int:

@@ -17,12 +17,20 @@ from edgeferns.model.sparse import SparseGroup
 def pack_group(group: Group, model: Model) -> dict[str, NDArray[Any]]:
     """The arrays of a `ferns_group_t` that are in use."""
     shape = Shape.of(group, model)
+    return _pack(shape, *fold(group, model)) if shape.raw_size else pack_over_codes(group, shape)
+
+
+def pack_over_codes(group: Group, shape: Shape) -> dict[str, NDArray[Any]]:
+    return _pack(shape, group)
+
+
+def _pack(shape: Shape, group: Group, *folded: NDArray[Any]) -> dict[str, NDArray[Any]]:
     # Each list holds (ferns, n) pieces of the ferns' records, in the order the kernel reads them.
     small: list[NDArray[Any]] = []
     indices = [] if shape.wide else small
     words: list[NDArray[Any]] = []
     if shape.raw_size:
-        group, columns, limits, nan_answers = _fold(group, model)
+        columns, limits, nan_answers = folded
         small.append(np.packbits(nan_answers[:, ::-1], axis=1, bitorder="little"))
     for level, node in reversed(list(enumerate(shape.levels))):
         thresholds = group.thresholds[:, level, None].astype(np.int32)
@@ -57,7 +65,7 @@ def pack_group(group: Group, model: Model) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def _fold(group: Group, model: Model) -> tuple[Group, NDArray[Any], NDArray[Any], NDArray[Any]]:
+def fold(group: Group, model: Model) -> tuple[Group, NDArray[Any], NDArray[Any], NDArray[Any]]:
     """Turn `code > threshold` into `raw > limit`, with limits numbered as by `ferns_next_raw`.
 
     Returns the group with tables to match, and each node's column, limit and answer to a NaN.
