@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from edgeferns.emit import export
     from edgeferns.errors import EdgefernsError
     from edgeferns.model import Model, load
+    from edgeferns.train.catboost import import_catboost
     from edgeferns.train.estimators import FernClassifier
     from edgeferns.train.extra import ExtraFernsClassifier, RandomFernsClassifier, RFernsClassifier
     from edgeferns.train.gini import GiniTreeClassifier
@@ -24,6 +25,7 @@ __all__ = [
     "RFernsClassifier",
     "RandomFernsClassifier",
     "export",
+    "import_catboost",
     "load",
 ]
 
@@ -39,6 +41,7 @@ _HOMES = {
     "RFernsClassifier": "train.extra",
     "RandomFernsClassifier": "train.extra",
     "export": "emit",
+    "import_catboost": "train.catboost",
     "load": "model",
 }
 
