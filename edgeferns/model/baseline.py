@@ -41,7 +41,7 @@ class Baseline:
         counts, *guards = layer.groups
         require(
             isinstance(head, AnomalyHead)
-            and not encoder.folded
+            and not (encoder.folded or layer.exits)
             and (counts.sparse, counts.bits, counts.shift) == (False, 8, 0)
             and counts.depth <= MAX_LEARNER_DEPTH
             and counts.n_ferns <= MOST_FERNS

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from edgeferns.errors import EdgefernsError, require
 from edgeferns.files import write_atomically
 from edgeferns.model import file
+from edgeferns.model.baseline import Baseline
 from edgeferns.model.encoder import Borders, CategoryMap, Encoder, Linear
 from edgeferns.model.ferns import Group, Layer
 from edgeferns.model.head import HEADS, ClassHead, Head
@@ -45,6 +46,7 @@ class Model:
     head: Head
     source: Source = Source()
     learner: Learner | None = None  # the state behind the last group, if that goes on learning
+    baseline: Baseline | None = None  # a detector's, with which all its groups do
 
     def __post_init__(self) -> None:
         self.encoder.validate(self.inputs)
@@ -58,11 +60,13 @@ class Model:
         if self.learner:
             require(self.learner.is_part_of(self.layer), "the learner does not match the layer")
             require(not self.encoder.folded, "a learner needs codes, and this encoder is folded")
+        if self.baseline:
+            self.baseline.validate(self.encoder, self.layer, self.head)
 
     @property
     def frozen(self) -> tuple[Group, ...]:
         """The groups that learning leaves alone."""
-        return self.layer.groups[: -1 if self.learner else None]
+        return () if self.baseline else self.layer.groups[: -1 if self.learner else None]
 
     def with_learner(self, learner: Learner) -> "Model":
         return replace(self, layer=learner.layer(self.frozen), learner=learner)
@@ -129,6 +133,7 @@ class Model:
             "head": {"kind": self.head.kind, **file.fields_of(self.head)},
             "source": self.source,
             "learner": self.learner,
+            "baseline": self.baseline,
         }
         return file.pack({key: part for key, part in document.items() if part is not None})
 
@@ -143,7 +148,14 @@ class Model:
 
     @classmethod
     def _from_document(
-        cls, inputs: Any, encoder: Any, layers: Any, head: Any, source: Any, learner: Any = None
+        cls,
+        inputs: Any,
+        encoder: Any,
+        layers: Any,
+        head: Any,
+        source: Any,
+        learner: Any = None,
+        baseline: Any = None,
     ) -> "Model":
         (layer,) = layers
         require(head["kind"] in HEADS, "the model has an unknown kind of head")
@@ -161,6 +173,7 @@ class Model:
             HEADS[head.pop("kind")](**head),
             Source(**source),
             None if learner is None else Learner(Group(**learner.pop("group")), **learner),
+            baseline=None if baseline is None else Baseline(**baseline),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
