@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from edgeferns.emit import export
     from edgeferns.errors import EdgefernsError
     from edgeferns.model import Model, load
+    from edgeferns.train.anomaly import FernAnomalyDetector
     from edgeferns.train.catboost import import_catboost
     from edgeferns.train.estimators import FernClassifier
     from edgeferns.train.extra import ExtraFernsClassifier, RandomFernsClassifier, RFernsClassifier
@@ -18,6 +19,7 @@ __all__ = [
     "Device",
     "EdgefernsError",
     "ExtraFernsClassifier",
+    "FernAnomalyDetector",
     "FernClassifier",
     "GiniTreeClassifier",
     "Model",
@@ -34,6 +36,7 @@ _HOMES = {
     "Device": "device",
     "EdgefernsError": "errors",
     "ExtraFernsClassifier": "train.extra",
+    "FernAnomalyDetector": "train.anomaly",
     "FernClassifier": "train.estimators",
     "GiniTreeClassifier": "train.gini",
     "Model": "model",

@@ -49,3 +49,8 @@ class Baseline:
             and abs(int(layer.bias[0])) <= MOST_BIAS,
             "the detector's state does not match its tables",
         )
+
+
+def rate_of(head: AnomalyHead) -> int:
+    """The share of false alarms as a board holds it, in 2**-32."""
+    return max(round(head.false_alarms * 2**32), 1)

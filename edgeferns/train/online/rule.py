@@ -36,13 +36,14 @@ def learn(model: Model, X: NDArray[Any], y: NDArray[np.intp]) -> tuple[Model, ND
         if frozen:
             columns = frozen[0].columns
             sums[:, -columns:] = Layer(frozen, np.zeros(columns, np.int32)).sums(codes)
-        leaves = _leaves(codes, group.terms, group.signs, group.thresholds)
+        leaves = leaves_of(codes, group.terms, group.signs, group.thresholds)
         _learn(leaves, sums, y[rows], tables, group.shift, bool(frozen), *state, before[rows])
     return model.with_learner(Learner(replace(group, tables=tables), *state)), before
 
 
 @kernel
-def _leaves(codes: Any, terms: Any, signs: Any, thresholds: Any) -> Any:
+def leaves_of(codes: Any, terms: Any, signs: Any, thresholds: Any) -> Any:
+    """(rows, ferns), for ferns of a depth up to 8."""
     leaves = np.empty((len(terms), codes.shape[1]), np.uint8)
     scratch = np.empty(codes.shape[1], np.int16)
     for fern in range(len(terms)):

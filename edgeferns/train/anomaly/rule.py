@@ -1,0 +1,129 @@
+"""Learning what is normal: the twin of firmware/ferns_detect.c. docs/anomalies.md explains it."""
+
+from dataclasses import astuple, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeferns.model import AnomalyHead, Encoder, Layer, Model
+from edgeferns.model.baseline import CENTRE, UNSEEN, Baseline, rate_of
+from edgeferns.model.encoder import MAX_FLOAT_OFFSET
+from edgeferns.model.lanes import inlined, kernel
+from edgeferns.model.learner import MOST_BIAS
+from edgeferns.train.online.rule import leaves_of
+
+_SETTLING = 64  # samples that centre the codes,
+_JUMPS = 8  # of which the first ones replace the centre outright
+_STRAYS = 8  # more trips than false alarms were due, and a guard that trips gives way
+_PATIENCE = 6  # false alarms that fail to come, before the threshold falls ever faster
+_CHUNK = 4096
+
+
+def forget(model: Model) -> Model:
+    """The detector with empty tables, which will first centre its codes on the samples to come."""
+    assert model.baseline
+    counts, *guards = model.layer.groups
+    blank = replace(counts, tables=np.full_like(counts.tables, UNSEEN))
+    bias = np.maximum(model.layer.bias - (counts.n_ferns * model.baseline.level >> 16), -MOST_BIAS)
+    baseline = replace(model.baseline, level=0, quiet=0, strays=0, settling=_SETTLING)
+    return replace(model, layer=Layer((blank, *guards), bias), baseline=baseline)
+
+
+def learn(model: Model, X: NDArray[Any]) -> tuple[Model, NDArray[np.bool_]]:
+    """The model after these inputs of its encoder, and whether it flagged each one beforehand."""
+    assert model.baseline and isinstance(model.head, AnomalyHead)
+    settled = min(model.baseline.settling, len(X))
+    encoder = _centred(model.encoder, X[:settled], model.baseline.settling)
+    baseline = replace(model.baseline, settling=model.baseline.settling - settled)
+    groups, flagged = model.layer.groups, np.zeros(len(X), bool)
+    counts, guards = groups[0], groups[-1]
+    tables = [group.tables[:, :, 0].copy() for group in (counts, guards)]
+    state = np.array([*astuple(baseline), model.layer.bias[0]], np.int64)
+    for start in range(settled, len(X), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        codes = encoder.encode(X[rows])
+        leaves = [leaves_of(codes, g.terms, g.signs, g.thresholds) for g in (counts, guards)]
+        settings = guards.n_ferns * (len(groups) > 1), guards.shift, rate_of(model.head)
+        _learn(*leaves, *tables, *settings, counts.depth, state, flagged[rows])
+    learned = (replace(g, tables=t[:, :, None]) for g, t in zip(groups, tables, strict=False))
+    layer, baseline = (
+        Layer(tuple(learned), state[-1:].astype(np.int32)),
+        Baseline(*state[:-1].tolist()),
+    )
+    return replace(model, encoder=encoder, layer=layer, baseline=baseline), flagged
+
+
+def _centred(encoder: Encoder, X: NDArray[Any], settling: int) -> Encoder:
+    if not (len(X) and encoder.linear):
+        return encoder
+    columns, shifts, offsets, _ = np.array([astuple(line) for line in encoder.linear]).T
+    for left, values in zip(range(settling, 0, -1), X[:, columns].astype(float), strict=False):
+        scaled = np.floor(np.ldexp(values, -shifts)).clip(-(2**30), 2**30)
+        error = scaled - offsets - CENTRE
+        if left <= _SETTLING - _JUMPS:
+            error = (error.clip(-CENTRE, 255 - CENTRE) + 4) // 8
+        offsets = (offsets + np.nan_to_num(error)).clip(-MAX_FLOAT_OFFSET, MAX_FLOAT_OFFSET - 1)
+    moved = zip(encoder.linear, offsets.tolist(), strict=True)
+    return replace(encoder, linear=tuple(replace(line, offset=int(to)) for line, to in moved))
+
+
+@inlined
+def _count_step(familiarity: int) -> int:
+    """What one more sample adds to about 16 * log2(1 + count), in 65,536ths."""
+    return (32 - (familiarity & 15)) * 45056 >> (familiarity >> 4)
+
+
+@kernel
+def _learn(
+    leaves: Any,
+    guard_leaves: Any,
+    tables: Any,
+    guards: Any,
+    n_guards: int,
+    guard_shift: int,
+    rate: int,
+    depth: int,
+    state: Any,
+    flagged: Any,
+) -> None:
+    pace, level, step, clock, due, dither, quiet, strays, _, bias = state
+    n_ferns = len(tables)
+    for row in range(len(flagged)):
+        score, trips = bias, 0
+        for fern in range(n_ferns):
+            score += tables[fern, leaves[row, fern]]
+        for guard in range(n_guards):
+            trips += guards[guard, guard_leaves[row, guard]]
+        flagged[row] = score + (trips << guard_shift) > 0
+
+        if trips and strays < _STRAYS:
+            strays += 1
+        elif trips:
+            for guard in range(n_guards):
+                guards[guard, guard_leaves[row, guard]] = 0
+
+        if flagged[row]:
+            bias, quiet = bias - step, 0
+        due += rate
+        if due >> 32:
+            due, quiet, strays = due - 2**32, min(quiet + 1, _PATIENCE + 4), max(strays - 1, 0)
+            bias += step << max(quiet - _PATIENCE, 0)
+
+        hand, before = clock >> (32 - depth), n_ferns * level >> 16
+        level = min(level + _count_step(level >> 16), (UNSEEN << 16) - 1)
+        clock += pace
+        if clock >> 32:
+            clock, level = clock - 2**32, max(level - 65536, 0)
+        bias = min(max(bias + (n_ferns * level >> 16) - before, -MOST_BIAS), MOST_BIAS)
+        fades = hand != clock >> (32 - depth)
+        for fern in range(n_ferns):
+            entries, dither = tables[fern], (dither * 25173 + 13849) % 65536
+            entry = entries[leaves[row, fern]]
+            entries[leaves[row, fern]] = max(
+                entry - (_count_step(UNSEEN - entry) + dither >> 16), 0
+            )
+            if fades and entries[-1 - hand] < UNSEEN:  # the C code counts leaves from the end
+                entries[-1 - hand] += 1
+    state[1], state[3], state[4], state[5] = level, clock, due, dither
+    state[6], state[7], state[9] = quiet, strays, bias
