@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeferns.emit.c_layer import layer_parts, render_layer
 from edgeferns.emit.c_text import Enumerator, check_name, enumerators
+from edgeferns.emit.c_window import render_window, window_parts
 from edgeferns.emit.templates import render
 from edgeferns.errors import require
 from edgeferns.files import RESOURCES
@@ -33,13 +34,18 @@ def render_header(model: Model, name: str) -> str:
         flash <= _MOST_BYTES,
         f"the model takes {spell_bytes(flash)}, and a header at most {spell_bytes(_MOST_BYTES)}",
     )
+    if model.window:
+        parts, layer = window_parts(model), render_window(model, _common(model, name))
+    else:
+        parts = layer_parts(model)
+        layer = render_layer(model, _own(name), f"{name}_scores", f"{name}_input_t")
     return render(
         "c/model.h",
         **declarations(model, name),
         flash=flash,
         label_size=max((len(str(label).encode()) for label in model.labels), default=0) + 1,
-        kernel=[_kernel_source(part, _own(name)) for part in (*layer_parts(model), "head")],
-        layer=render_layer(model, _own(name), f"{name}_scores", f"{name}_input_t"),
+        kernel=[_kernel_source(part, _own(name)) for part in (*parts, "head")],
+        layer=layer,
     )
 
 

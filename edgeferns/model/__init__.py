@@ -6,6 +6,7 @@ from edgeferns.model.head import AnomalyHead, ClassHead, Head, ValueHead
 from edgeferns.model.inputs import Inputs
 from edgeferns.model.model import Model, Source, load
 from edgeferns.model.sparse import SparseGroup
+from edgeferns.model.window import Window
 
 __all__ = [
     "AnomalyHead",
@@ -23,5 +24,6 @@ __all__ = [
     "Source",
     "SparseGroup",
     "ValueHead",
+    "Window",
     "load",
 ]

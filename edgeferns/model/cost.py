@@ -15,6 +15,7 @@ from edgeferns.model.layout import Node, Shape
 from edgeferns.model.model import Model
 from edgeferns.model.packing import Constant, pack_encoder
 from edgeferns.model.sparse import SparseGroup
+from edgeferns.model.window_cost import window_cost
 
 MAX_FLASH = 16 * 2**20
 
@@ -53,6 +54,9 @@ def spell_bytes(count: float) -> str:
 
 def model_cost(model: Model) -> Cost:
     """The cost of the header's predict, scores, best and confidence, with all that they read."""
+    if model.window:
+        features = Cost(*window_cost(model.window, model.inputs.dtype))
+        return features + model_cost(model.without_window)
     groups = [(Shape.of(group, model), group.n_ferns) for group in model.layer.groups]
     bias = Constant("bias", model.layer.bias.tolist(), signed=True)
     cost = encoder_cost(model.encoder, model.inputs.dtype) + layer_cost(groups, bias.size)

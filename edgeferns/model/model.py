@@ -20,6 +20,7 @@ from edgeferns.model.head import HEADS, ClassHead, Head
 from edgeferns.model.inputs import Inputs
 from edgeferns.model.learner import Learner
 from edgeferns.model.sparse import SparseGroup
+from edgeferns.model.window import Window
 
 _CHUNK = 4096  # rows scored at a time
 _LOOKUPS_WORTH_THREADS = 10**7  # joblib's threads take 10 ms to report back
@@ -47,11 +48,15 @@ class Model:
     source: Source = Source()
     learner: Learner | None = None  # the state behind the last group, if that goes on learning
     baseline: Baseline | None = None  # a detector's, with which all its groups do
+    window: Window | None = None  # features of the inputs, which the encoder reads in their place
 
     def __post_init__(self) -> None:
-        self.encoder.validate(self.inputs)
+        if self.window:
+            self.window.validate(self.inputs)
+        columns = self.window.outputs(self.inputs) if self.window else self.inputs
+        self.encoder.validate(columns)
         highest = max(int(group.terms.max()) for group in self.layer.groups)
-        require(highest < self.encoder.n_codes(self.inputs), "a node reads a missing code")
+        require(highest < self.encoder.n_codes(columns), "a node reads a missing code")
         for group in self.layer.groups if self.encoder.folded else ():
             single = (group.signs[:, :, 0] == 1).all() and not group.signs[:, :, 1:].any()
             require(single, "with a folded encoder, each node reads one code")
@@ -62,6 +67,13 @@ class Model:
             require(not self.encoder.folded, "a learner needs codes, and this encoder is folded")
         if self.baseline:
             self.baseline.validate(self.encoder, self.layer, self.head)
+
+    @cached_property
+    def without_window(self) -> "Model":
+        """The part of the model that takes the window's features; all of it if it has none."""
+        if not self.window:
+            return self
+        return replace(self, inputs=self.window.outputs(self.inputs), window=None)
 
     @property
     def frozen(self) -> tuple[Group, ...]:
@@ -89,7 +101,9 @@ class Model:
 
     @cached_property
     def used_columns(self) -> frozenset[int]:
-        """The features that some node reads."""
+        """The features that some node reads; of a window, the channels."""
+        if self.window:
+            return frozenset(scale.column for scale in self.window.scales)
         codes = {int(code) for g in self.layer.groups for code in np.unique(g.terms[g.signs != 0])}
         channels = self.encoder.channels
         return frozenset(channels[code].column if channels else code for code in codes)
@@ -106,9 +120,11 @@ class Model:
     def scores_of_converted(self, X: NDArray[Any], n_jobs: int | None = -1) -> NDArray[np.int32]:
         """As `scores`, for the result of `inputs.convert`."""
         if len(X) <= _CHUNK:
-            return self.head.scores(self.layer.sums(self.encoder.encode(X)))
+            columns = self.window.compute(X) if self.window else X
+            return self.head.scores(self.layer.sums(self.encoder.encode(columns)))
         chunks = (X[start : start + _CHUNK] for start in range(0, len(X), _CHUNK))
         lookups = len(X) * sum(g.n_ferns * (g.depth if g.sparse else 1) for g in self.layer.groups)
+        lookups += 10 * X.size * bool(self.window)
         threads = Parallel(n_jobs if lookups >= _LOOKUPS_WORTH_THREADS else 1, require="sharedmem")
         return np.vstack(threads(delayed(self.scores_of_converted)(chunk) for chunk in chunks))
 
@@ -134,6 +150,7 @@ class Model:
             "source": self.source,
             "learner": self.learner,
             "baseline": self.baseline,
+            "window": self.window,
         }
         return file.pack({key: part for key, part in document.items() if part is not None})
 
@@ -156,6 +173,7 @@ class Model:
         source: Any,
         learner: Any = None,
         baseline: Any = None,
+        window: Any = None,
     ) -> "Model":
         (layer,) = layers
         require(head["kind"] in HEADS, "the model has an unknown kind of head")
@@ -174,6 +192,7 @@ class Model:
             Source(**source),
             None if learner is None else Learner(Group(**learner.pop("group")), **learner),
             baseline=None if baseline is None else Baseline(**baseline),
+            window=None if window is None else Window.from_document(**window),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -184,7 +203,8 @@ class Model:
             f"{g.n_ferns} ferns of depth {g.depth} with {'sparse ' * g.sparse}{g.bits}-bit tables"
             for g in self.layer.groups
         )
-        return f"{ferns}, {self.inputs}, {self.head}"
+        features = f"{len(self.window.features)} window features of " if self.window else ""
+        return f"{ferns}, {features}{self.inputs}, {self.head}"
 
     def __repr__(self) -> str:
         return f"<Model: {self}>"

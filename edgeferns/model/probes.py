@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from edgeferns.model.encoder import Borders, Linear
 from edgeferns.model.model import Model
+from edgeferns.model.window_probes import probe_windows
 
 
 def probe_samples(model: Model, count: int, seed: int = 0) -> NDArray[Any]:
@@ -14,6 +15,8 @@ def probe_samples(model: Model, count: int, seed: int = 0) -> NDArray[Any]:
 
     Every other sample also has some of the type's extremes: NaN, infinities, zeros, limits.
     """
+    if model.window:
+        return probe_windows(model.window, model.inputs, count, seed)
     rng = np.random.default_rng(seed)
     dtype = np.dtype(model.inputs.dtype)
     edges = np.zeros((count, len(model.feature_names)))
