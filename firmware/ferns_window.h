@@ -67,16 +67,17 @@ FERNS_INLINE void ferns_window_levels(const ferns_window_t *window, const void *
     const unsigned setting = (unsigned)FERNS_READ32(window->scales + 2 * scale + 1);
     const int shift = (int)(setting >> 8) - 128, floats = window->raw_kind == 2;
     const int up = !floats && shift < 0 ? -shift : 0;
-    const int32_t limit = 32767 >> up;
+    const uint32_t limit = 32767u >> up;
     const char *value = (const char *)samples + (setting & 255) * window->raw_size;
     const int16_t *const end = line + count;
     do {
         const int32_t raw = ferns_sample_at(window, value);
-        int32_t level = floats ? ferns_float_floor(raw, shift) : raw >> (shift + up);
-        if (floats) level -= offset; /* both are within 2^30 */
-        else level = level < offset - limit ? -limit : level > offset + limit ? limit : level - offset;
-        if (floats && (uint32_t)level + 32767 > 65534) level = level < 0 ? -limit : limit;
-        *line = (int16_t)(floats && ferns_is_nan(raw) ? FERNS_NO_LEVEL : level * ((int32_t)1 << up));
+        const int32_t whole = floats ? ferns_float_floor(raw, shift) : raw >> (shift + up);
+        uint32_t level = (uint32_t)whole - (uint32_t)offset;
+        if (level + limit > 2 * limit) {
+            level = floats && ferns_is_nan(raw) ? limit + 1 : whole < offset ? 0 - limit : limit;
+        }
+        *line = (int16_t)(level << up);
         value += (unsigned)window->channels * window->raw_size;
     } while (++line != end);
 }

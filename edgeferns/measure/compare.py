@@ -15,14 +15,16 @@ from edgeferns.errors import EdgefernsError, require
 from edgeferns.measure.cortex_m0 import INPUT, OUTPUT, Chip, Footprint
 from edgeferns.measure.design import Design
 from edgeferns.measure.simulation import simulate
-from edgeferns.measure.tools import WARNINGS, Compiler, arm_compiler, host_compiler, run
+from edgeferns.measure.streaming import Stream
+from edgeferns.measure.tools import CHIPS, WARNINGS, Compiler, compiler_for, run
 from edgeferns.model import ClassHead, Head, Model, ValueHead
 from edgeferns.model.circuit import Circuit
 from edgeferns.model.probes import probe_samples
 
-TARGETS = ("c", "cortex-m0", "rtl")
+TARGETS = ("c", *CHIPS, "rtl")
 _NAME = "model"
 _PROBES = 256
+_STREAMED_ON_HOST, _STREAMED_ON_CHIP = 1000, 30  # windows
 # The function of the scores that is compared beside them and the prediction, by kind of head.
 _DETAILS = {"class": "confidence", "value": "fixed", "anomaly": "is_anomaly"}
 _PREDICT, _SCORES, _DETAIL = range(3)  # the entries of measure/cortex_m0.c.j2
@@ -37,33 +39,37 @@ class Verdict:
     footprint: Footprint | None
     language: str = "C"
     altered: int = 0  # rows whose scores change when they are converted for the Verilog's input
+    streams_equally: bool = True  # with a window, whether pushing samples gives the same answers
 
     @property
     def equal(self) -> bool:
-        return len(self.differing) == 0
+        return len(self.differing) == 0 and self.streams_equally
 
     def require_equal(self) -> None:
-        if not self.equal:
+        if len(self.differing):
             first = int(self.differing[0])
             place = f"data row {first + 1}" if first < self.rows else "an edge case"
             raise EdgefernsError(
                 f"{self.language} differs from Python on {len(self.differing):,} samples, "
                 f"first on {place}"
             )
+        require(self.streams_equally, "C's streaming call differs from Python")
 
 
 def verify(model: Model, X: Any, on: str = "c", compiler: Compiler | None = None) -> Verdict:
-    """Run X through the model on the host ("c"), an emulated "cortex-m0", or simulated "rtl"."""
+    """Run X through the model on the host ("c"), one of the emulated CHIPS, or simulated "rtl"."""
     require(on in TARGETS, f"cannot verify on {on!r}; choose from {', '.join(TARGETS)}")
     rows = model.inputs.convert(X)
     require(len(rows), "there are no rows to verify")
     samples = np.vstack([rows, probe_samples(model, _PROBES)])
     if on == "rtl":
         return _verify_verilog(model, samples, len(rows))
-    compiler = compiler or (host_compiler() if on == "c" else arm_compiler())
+    compiler = compiler or compiler_for(on)
     scores = model.scores_of_converted(samples)
     expected = np.column_stack([scores, *_answers(model.head, scores)])
-    names = {"name": _NAME, "detail": _DETAILS[model.head.kind]}
+    names = {"name": _NAME, "detail": _DETAILS[model.head.kind], "streams": bool(model.window)}
+    most_streamed = _STREAMED_ON_HOST if on == "c" else _STREAMED_ON_CHIP
+    stream = Stream(model, samples, most_streamed) if model.window else None
 
     footprint = None
     with TemporaryDirectory() as temporary:
@@ -71,15 +77,19 @@ def verify(model: Model, X: Any, on: str = "c", compiler: Compiler | None = None
         (folder / f"{_NAME}.h").write_text(render_header(model, _NAME), encoding="utf-8")
         if on == "c":
             (folder / "main.c").write_text(render("measure/host.c", **names))
+            if stream:
+                stream.save(folder)
             answers = _run_on_host(folder, compiler, samples).reshape(expected.shape)
+            streams = not stream or stream.equals_host(folder, _answers(model.head, stream.scores)[0])
         else:
             (folder / "main.c").write_text(render("measure/cortex_m0.c", **names))
             chip = Chip(folder / "main.c", compiler, "-std=c99", *WARNINGS)
             answers = np.array([_ask(chip, sample, scores.shape[1]) for sample in samples])
             answers = answers.astype(np.int32)  # registers are read as unsigned
             footprint = chip.footprint(rows)
+            streams = not stream or stream.equals_chip(chip)
     differing = np.flatnonzero((answers != expected).any(axis=1))
-    return Verdict(compiler.name, len(rows), _PROBES, differing, footprint)
+    return Verdict(compiler.name, len(rows), _PROBES, differing, footprint, streams_equally=streams)
 
 
 def _answers(head: Head, scores: NDArray[np.int32]) -> tuple[NDArray[Any], NDArray[Any]]:
