@@ -80,7 +80,9 @@ def verify(model: Model, X: Any, on: str = "c", compiler: Compiler | None = None
             if stream:
                 stream.save(folder)
             answers = _run_on_host(folder, compiler, samples).reshape(expected.shape)
-            streams = not stream or stream.equals_host(folder, _answers(model.head, stream.scores)[0])
+            streams = not stream or stream.equals_host(
+                folder, _answers(model.head, stream.scores)[0]
+            )
         else:
             (folder / "main.c").write_text(render("measure/cortex_m0.c", **names))
             chip = Chip(folder / "main.c", compiler, "-std=c99", *WARNINGS)

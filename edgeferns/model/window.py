@@ -86,12 +86,16 @@ class Window:
 
     @cached_property
     def _arrays(self) -> tuple[NDArray[np.int64], ...]:
-        return tuple(np.array(list(map(astuple, p)), np.int64) for p in (self.scales, self.features))
+        return tuple(
+            np.array(list(map(astuple, p)), np.int64) for p in (self.scales, self.features)
+        )
 
     def words(self) -> NDArray[np.uint32]:
         """The `scales` and then the `features` of a `ferns_window_t`."""
         scales = [(s.offset % 2**32, s.column | (s.shift + 128) << 8) for s in self.scales]
-        features = [f.statistic | f.scale << 3 | f.first << 10 | f.last << 21 for f in self.features]
+        features = [
+            f.statistic | f.scale << 3 | f.first << 10 | f.last << 21 for f in self.features
+        ]
         return np.append(scales, features).astype(np.uint32)
 
     def outputs(self, inputs: Inputs) -> Inputs:

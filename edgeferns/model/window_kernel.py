@@ -32,7 +32,9 @@ def compute_features(X: Any, scales: Any, features: Any, log_size: int, out: Any
     turns, places = _turns(log_size), _bit_reversal(log_size)
     for row in range(len(X)):
         for index in range(len(scales)):
-            read_levels(X[row, :, scales[index, 0]], scales[index, 1], scales[index, 2], lines[index])
+            read_levels(
+                X[row, :, scales[index, 0]], scales[index, 1], scales[index, 2], lines[index]
+            )
             gains[index] = _summarize_and_centre(lines[index], summaries[index])
         transformed = -1
         for index in range(len(features)):

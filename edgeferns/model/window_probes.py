@@ -18,7 +18,9 @@ def probe_windows(window: Window, inputs: Inputs, count: int, seed: int) -> NDAr
     each = (count, 1, len(inputs.names))
     turns = np.arange(window.length)[:, None] * np.minimum(rng.uniform(0, 0.6, each), 0.5)
     tones = np.cos(2 * np.pi * turns)
-    waves = np.choose(rng.integers(0, 3, each), [tones, np.sign(tones), rng.normal(size=tones.shape)])
+    waves = np.choose(
+        rng.integers(0, 3, each), [tones, np.sign(tones), rng.normal(size=tones.shape)]
+    )
     values = waves * 2 ** rng.uniform(-3, 18, each) + rng.normal(0, 4000, each)
     for scale in window.scales:
         channel = values[:, :, scale.column]
