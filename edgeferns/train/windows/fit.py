@@ -55,4 +55,4 @@ def _merits(task: Task) -> NDArray[Any]:
     columns = np.array([c.column for c in trainer._proposed().channels])
     kinds, first, second, _ = teacher.nodes.reshape(-1, 4).T
     gains = np.sqrt(np.maximum(teacher.gains.ravel(), 0)) / np.where(kinds == 0, 2, 1.5)
-    return sum(np.bincount(columns[codes], gains, task.X.shape[1]) for codes in (first, second))
+    return np.bincount(columns[np.append(first, second)], np.tile(gains, 2), task.X.shape[1])
