@@ -85,7 +85,7 @@ def test_many_classes_and_unknown_labels_are_evaluated(cli, rng):
         ("train absent.csv -o new", "absent.csv: No such file"),
         ("train empty.csv -o new", "is empty"),
         ("train one.npz -o new", "only one class"),
-        ("train real.npz -o new", "continuous"),
+        ("train real.npz --task classify -o new", "pass --task regress"),
         ("predict m.ferns sensors.csv", "'f0' is missing"),
         ("predict m.ferns one.npz", "rows of 12 features"),
         ("predict cut.ferns sensors.csv", "truncated"),

@@ -5,7 +5,14 @@ import pandas as pd
 import pytest
 
 from edgeferns import EdgefernsError
-from edgeferns.data import Expected, TextFormat, TrainingOptions, read_for_model, read_for_training
+from edgeferns.data import (
+    Expected,
+    Goal,
+    TextFormat,
+    TrainingOptions,
+    read_for_model,
+    read_for_training,
+)
 
 RNG = np.random.default_rng(0)
 CLEAN = pd.DataFrame(
@@ -190,7 +197,7 @@ def test_labels_keep_their_meaning(cells, labels, read):
         (TEXT.encode("utf-16"), "not UTF-8"),
         (csv(CLEAN.assign(state="run")), "only one class, 'run'"),
         (csv(CLEAN.assign(state="")), "'state' is empty"),
-        (csv(CLEAN.assign(state=RNG.random(60))), "holds no classes"),
+        (csv(CLEAN.assign(state=RNG.permutation(600)[:60])), "no classes; pass --task regress"),
         (with_line(2, "about 20,1000,off,run"), "line 2: the numeric column 'temp' .* 'about 20'"),
         (with_line(50, "20,1000,run"), "line 50 has 3 fields"),
         (with_line(61, "20,5,1000,off,run"), "line 61 has 5 fields"),
@@ -212,7 +219,8 @@ def test_a_bad_file_names_its_cause(content, cause, read):
 
 
 def expected(columns=tuple(CLEAN), labels=("none", "run", "walk")):
-    return Expected(list(FEATURES), True, {"mode": ("auto", "off")}, columns, "state", labels)
+    goal = Goal("classify", labels) if labels else None
+    return Expected(list(FEATURES), True, {"mode": ("auto", "off")}, columns, "state", goal)
 
 
 @pytest.mark.parametrize(

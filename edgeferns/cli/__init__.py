@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    demo.example,
     train.train,
     inference.predict,
     inference.evaluate,

@@ -1,12 +1,39 @@
-"""edgeferns demo"""
+"""edgeferns demo and edgeferns example"""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from edgeferns.cli.output import note, progress_bar, show, show_verdict
-from edgeferns.errors import MissingToolError
+from edgeferns.errors import MissingToolError, require
+from edgeferns.files import write_atomically
+
+
+class Example(StrEnum):
+    GESTURES = "gestures"
+    VIBRATION = "vibration"
+    DIGITS = "digits"
+
+
+def example(
+    name: Example,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The folder.")] = Path(),
+) -> None:
+    """Write the tutorials' data: synthetic logs of gestures or vibration, or real digits."""
+    from edgeferns.data.examples import EXAMPLES
+
+    files = {
+        output / file: frame.to_csv(index=False, lineterminator="\n").encode()
+        for file, frame in EXAMPLES[name]().items()
+    }
+    for path, content in files.items():
+        same = not path.exists() or path.read_bytes() == content
+        require(same, f"{path} exists already; choose another folder with -o")
+    for path, content in files.items():
+        write_atomically(path, content)
+        show("wrote", path)
 
 
 def demo(

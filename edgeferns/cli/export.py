@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edgeferns.cli.options import DataFile, Decimal, Header, ModelFile, load_model_and_data
+from edgeferns.cli.options import DataFile, Decimal, Header, ModelFile, Salvage, load_model_and_data
 from edgeferns.cli.output import show, show_ports, show_verdict
 
 
@@ -47,13 +47,15 @@ def verify(
         str,
         typer.Option(help="c (this computer), cortex-m0 (emulated) or rtl (simulated Verilog)."),
     ] = "c",
+    salvage: Salvage = False,
     header: Header = None,
     decimal: Decimal = None,
 ) -> None:
     """Run the C or the Verilog and compare every score with Python's. Exits 0 if all are equal."""
     from edgeferns import measure
 
-    loaded, dataset = load_model_and_data(model, data, header, decimal)
-    verdict = measure.verify(loaded, dataset.X, on)
-    show_verdict(verdict, on)
-    verdict.require_equal()
+    loaded, dataset = load_model_and_data(model, data, header, decimal, salvage=salvage)
+    for batch in dataset.batches():
+        verdict = measure.verify(loaded, batch, on)
+        show_verdict(verdict, on)
+        verdict.require_equal()

@@ -1,24 +1,37 @@
 """edgeferns predict and edgeferns evaluate"""
 
 import json
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from edgeferns.cli import options
 from edgeferns.cli.options import DataFile, Decimal, Header, ModelFile, load_model_and_data
-from edgeferns.cli.output import few, note, printable, show, show_table
+from edgeferns.cli.output import few, note, show, show_answers, show_table
 from edgeferns.errors import require
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from edgeferns.model import Model
+
+Figures = dict[str, Any]
 
 _WIDEST_MATRIX = 40  # classes; beyond, only the commonest mistakes are readable
 
 
 def predict(
-    model: ModelFile, data: DataFile, header: Header = None, decimal: Decimal = None
+    model: ModelFile,
+    data: DataFile,
+    salvage: options.Salvage = False,
+    header: Header = None,
+    decimal: Decimal = None,
 ) -> None:
-    """Print the predicted label of each row, one a line."""
-    loaded, dataset = load_model_and_data(model, data, header, decimal)
-    labels = [printable(label) for label in loaded.labels]
-    typer.echo("\n".join(labels[best] for best in loaded.scores(dataset.X).argmax(axis=1).tolist()))
+    """Print each row's or window's answer: a label, a value, or 1 (normal) and -1 (anomaly)."""
+    loaded, dataset = load_model_and_data(model, data, header, decimal, salvage=salvage)
+    for batch in dataset.batches():
+        show_answers(loaded.predict(batch))
 
 
 def evaluate(
@@ -28,17 +41,43 @@ def evaluate(
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="[default: the one used in training]")
     ] = None,
+    normal: options.Normal = None,
+    pattern: options.Pattern = None,
+    salvage: options.Salvage = False,
     header: Header = None,
     decimal: Decimal = None,
 ) -> None:
-    """Print the accuracy, figures for each class, and the confusion matrix."""
+    """Print the accuracy and the confusion matrix; R² for values; alarms and AUC for anomalies."""
+    import numpy as np
+
+    from edgeferns.measure.accuracy import regression_figures
+    from edgeferns.measure.detection import detection_figures
+
+    reading = {"target": target, "normal": normal, "pattern": pattern, "salvage": salvage}
+    loaded, dataset = load_model_and_data(model, data, header, decimal, labelled=True, **reading)
+    assert dataset.y is not None
+    scores = np.vstack([loaded.scores(batch) for batch in dataset.batches()])
+    if loaded.head.kind == "value":
+        figures, show_figures = (
+            regression_figures(dataset.y.tolist(), loaded.head.predict(scores)),
+            _show_fit,
+        )
+    elif loaded.head.kind == "anomaly":
+        figures, show_figures = detection_figures(dataset.y < 0, scores[:, 0]), _show_alarms
+    else:
+        figures, show_figures = _class_figures(loaded, data, dataset.y, scores), _show_classes
+    if as_json:
+        typer.echo(json.dumps(figures))
+    else:
+        show_figures(figures, "windows" if dataset.log.window else "rows")
+
+
+def _class_figures(
+    loaded: "Model", data: Path, y: "NDArray[Any]", scores: "NDArray[Any]"
+) -> Figures:
     from edgeferns.measure.accuracy import classification_figures
 
-    loaded, dataset = load_model_and_data(
-        model, data, header, decimal, labelled=True, target=target
-    )
-    assert dataset.y is not None
-    truth = dataset.y.tolist()
+    truth = y.tolist()
     strangers = sorted(set(truth) - set(loaded.labels))
     require(
         len(strangers) < len(set(truth)) and len(strangers) <= 1000,
@@ -46,19 +85,31 @@ def evaluate(
     )
     if strangers:
         note(f"labels that the model does not know count as mistakes: {few(strangers)}")
-    predicted = loaded.scores(dataset.X).argmax(axis=1)
-    figures = classification_figures([*loaded.labels, *strangers], truth, predicted)
-    if as_json:
-        typer.echo(json.dumps(figures))
-    else:
-        _show_figures(figures)
+    return classification_figures([*loaded.labels, *strangers], truth, scores.argmax(axis=1))
 
 
-def _show_figures(figures: dict[str, Any]) -> None:
-    show("accuracy", f"{figures['accuracy']:.2%} of {figures['rows']:,} rows")
+def _show_fit(figures: Figures, rows: str) -> None:
+    show("R²", f"{figures['r2']:.4f} on {figures['rows']:,} {rows}")
+    show("error", f"{figures['mae']:.4g} on average, {figures['rmse']:.4g} root mean square")
+
+
+def _show_alarms(figures: Figures, rows: str) -> None:
+    if (share := figures["detected"]) is not None:
+        show("detected", f"{share:.2%} of {figures['anomalies']:,} anomalous {rows}")
+    if (share := figures["false_alarms"]) is not None:
+        show(
+            "false alarms",
+            f"{share:.2%} of {figures['rows'] - figures['anomalies']:,} normal {rows}",
+        )
+    if figures["auc"] is not None:
+        show("AUC", f"{figures['auc']:.4f}")
+
+
+def _show_classes(figures: Figures, rows: str) -> None:
+    show("accuracy", f"{figures['accuracy']:.2%} of {figures['rows']:,} {rows}")
     show_table(
         "By class",
-        ("label", "precision", "recall", "F1", "rows"),
+        ("label", "precision", "recall", "F1", rows),
         (
             (c["label"], *(f"{c[key]:.3f}" for key in ("precision", "recall", "f1")), c["rows"])
             for c in figures["classes"]

@@ -1,13 +1,14 @@
 """Arguments that several commands share, and the reading of the files that they name."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edgeferns.cli.output import few, note, show
+from edgeferns.cli.output import note, show_dataset
 from edgeferns.errors import require
 
 if TYPE_CHECKING:
@@ -21,12 +22,23 @@ class Mark(StrEnum):
     COMMA = ","
 
 
+class Task(StrEnum):
+    CLASSIFY = "classify"
+    REGRESS = "regress"
+    ANOMALY = "anomaly"
+
+
+_TASKS = {"class": Task.CLASSIFY, "value": Task.REGRESS, "anomaly": Task.ANOMALY}
+
+
 def _columns(name: str, text: str) -> typer.models.OptionInfo:
     return typer.Option(name, metavar="COLUMN", help=f"{text} May be repeated.")
 
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .ferns file.")]
-DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV or .npz file.")]
+DataFile = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A CSV, TSV or .npz file, or a folder of logs.")
+]
 Header = Annotated[
     bool | None,
     typer.Option("--header/--no-header", help="Whether the table has one. [default: detect]"),
@@ -41,6 +53,31 @@ Keep = Annotated[
 ]
 Drop = Annotated[list[str] | None, _columns("--drop", "Leave a column out.")]
 Categorical = Annotated[list[str] | None, _columns("--categorical", "Read a column as categories.")]
+Group = Annotated[
+    list[str] | None, _columns("--group", "Says whose or which recording a row is; held out whole.")
+]
+Window = Annotated[
+    int | None, typer.Option(min=2, help="Read a sensor log, and answer from this many samples.")
+]
+Hop = Annotated[
+    int | None, typer.Option(min=1, help="Samples between answers. [default: half a window]")
+]
+Pattern = Annotated[
+    str | None,
+    typer.Option(
+        "--names",
+        metavar="PATTERN",
+        help="How a folder's files are named, as in '{group}_{label}_*'. [default: detect]",
+    ),
+]
+Salvage = Annotated[
+    bool,
+    typer.Option("--salvage", help="Cut a log at gaps and skip short recordings, with a note."),
+]
+Normal = Annotated[
+    str | None,
+    typer.Option(metavar="LABEL", help="For anomalies: the normal label. [default: detect]"),
+]
 InputType = Annotated[
     str | None,
     typer.Option(help="uint8, int8, uint16, int16, int32 or float32. [default: from the data]"),
@@ -66,24 +103,22 @@ def read_training_data(
     categorical: list[str] | None,
     header: bool | None,
     decimal: Mark | None,
+    *,
+    task: str | None = Task.CLASSIFY,
+    normal: str | None = None,
+    groups: list[str] | None = None,
+    **log: Any,
 ) -> "Dataset":
-    """Read the file, and show what was found in it."""
-    import numpy as np
-
-    from edgeferns.data import TextFormat, TrainingOptions, read_for_training
+    """Read the file, and show what was found in it. `log` has the fields of a `LogFormat`."""
+    from edgeferns.data import Goal, LogFormat, TextFormat, TrainingOptions, read_for_training
 
     text_format = TextFormat(header, decimal and decimal.value)
-    options = TrainingOptions(target, keep or (), drop or (), categorical or (), text_format)
-    dataset = read_for_training(data, options)
-    rows, features = dataset.X.shape
-    classes = np.unique(np.asarray(dataset.y)).tolist()
-    show("rows", f"{rows:,}")
-    show("target", f"{dataset.target or 'y'}, with {len(classes)} classes: {few(classes)}")
-    show("features", few(list(dataset.X.columns)) if hasattr(dataset.X, "columns") else features)
-    reasons = [f"{name} ({reason})" for name, reason in dataset.left_out.items()]
-    show("left out", ", ".join(reasons) or "nothing")
-    for text in dataset.notes:
-        note(text)
+    columns = (keep or (), drop or (), categorical or ())
+    goal = Goal(task and str(task), normal=normal)
+    dataset = read_for_training(
+        data, TrainingOptions(target, *columns, text_format, goal, groups or (), LogFormat(**log))
+    )
+    show_dataset(dataset)
     return dataset
 
 
@@ -105,19 +140,31 @@ def read_matching(
     labelled: bool = False,
     training: bool = False,
     target: str | None = None,
+    normal: str | None = None,
+    pattern: str | None = None,
+    salvage: bool = False,
 ) -> "Dataset":
-    from edgeferns.data import Expected, TextFormat, read_for_model
+    """Read the model's features, or cut a log into its windows."""
+    from edgeferns.data import Expected, Goal, LogFormat, TextFormat, read_for_model
 
-    inputs = model.inputs
+    inputs, source, window = model.inputs, model.source, getattr(model, "window", None)
+    require(
+        window or not inputs.shape or data_file.suffix.lower() == ".npz",
+        f"{data_file}: the model takes {inputs}, which only an .npz file can hold",
+    )
+    goal = Goal(_TASKS[model.head.kind].value, model.head.labels, normal or source.normal or None)
+    length, hop = (window.length, window.hop) if window else (None, None)
     expected = Expected(
         inputs.names,
         inputs.named,
         {inputs.names[column]: values for column, values in inputs.categories.items()},
-        model.source.columns,
-        target or model.source.target,
-        model.head.labels if labelled or training else (),
+        source.columns,
+        target or source.target,
+        goal if labelled or training else None,
         TextFormat(header, decimal and decimal.value),
         training,
+        source.groups,
+        LogFormat(length, hop, pattern or source.pattern or None, salvage, source.period),
     )
     data = read_for_model(data_file, expected)
     for text in (*data.notes, *_surprises(inputs, data)):
@@ -125,13 +172,30 @@ def read_matching(
     return data
 
 
+def with_source(model: "Model", dataset: "Dataset") -> "Model":
+    """The model with the layout of its training file, by which later files are read."""
+    from edgeferns.model import Source
+
+    log, normal = dataset.log, dataset.goal.normal or ""
+    details = (dataset.group_columns, normal, log.pattern or "", float(log.period))
+    named = {"names": dataset.channels, "named": True} if dataset.channels else {}
+    return replace(
+        model,
+        inputs=replace(model.inputs, **named),  # type: ignore[arg-type]
+        source=Source(dataset.columns, dataset.target, *details),
+    )
+
+
 def _surprises(inputs: "Inputs", data: "Dataset") -> Iterator[str]:
     """Values that the model takes, but not as they are written."""
     if not data.columns or (inputs.dtype == "float32" and not inputs.categories):
         return
-    converted = inputs.convert(data.X)
+    import pandas as pd
+
+    table = pd.DataFrame(data.X.samples, columns=inputs.names) if inputs.shape else data.X
+    converted = replace(inputs, shape=()).convert(table)
     for column, name in enumerate(inputs.names):
-        written, taken = data.X[name], converted[:, column]
+        written, taken = table[name], converted[:, column]
         if column in inputs.categories:
             odd = written[written.notna() & (taken == len(inputs.categories[column]))]
             fate = "is no known category, and counts as missing"

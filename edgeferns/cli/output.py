@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from edgeferns.data import Dataset
     from edgeferns.emit.verilog import Ports
     from edgeferns.measure import Verdict
+    from edgeferns.model import Model
 
 
 def show(name: str, value: object) -> None:
@@ -44,6 +48,56 @@ def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object
     typer.echo(f"\n{title}")
     # Wide enough that no figure is ever cut short; labels are text, not markup.
     Console(width=10**6, markup=False, emoji=False, highlight=False).print(table)
+
+
+def show_answers(answers: "NDArray[Any]") -> None:
+    """One a line: a label, a value as the float32 that it is, or 1 and -1 from a detector."""
+    import numpy as np
+
+    distinct, each = np.unique(answers, return_inverse=True)
+    exact = distinct.dtype.kind == "f" and (distinct.astype(np.float32) == distinct).all()
+    texts = list(map(printable, distinct.astype(np.float32) if exact else distinct.tolist()))
+    typer.echo("\n".join(np.array(texts, object)[each]))
+
+
+def show_dataset(dataset: "Dataset") -> None:
+    shape, log = dataset.X.shape, dataset.log
+    if len(shape) == 3:
+        hop = f", one every {log.hop:,}" if log.hop else ""
+        rate = f", at {1 / log.period:.4g} samples a second" if log.period else ""
+        show("windows", f"{shape[0]:,} of {shape[1]:,} samples{hop}{rate}")
+    else:
+        show("rows", f"{shape[0]:,}")
+    show("target", _target(dataset))
+    names = dataset.channels or list(getattr(dataset.X, "columns", ()))
+    show("channels" if len(shape) == 3 else "features", few(names) or shape[-1])
+    reasons = [f"{name} ({reason})" for name, reason in dataset.left_out.items()]
+    show("left out", few(reasons, 40) or "nothing")
+    for text in dataset.notes:
+        note(text)
+
+
+def _target(dataset: "Dataset") -> str:
+    import pandas as pd
+
+    name, y = dataset.target or "the names of the files", dataset.y
+    if y is None:
+        return "none: all the data counts as normal"
+    if dataset.goal.normal is not None:
+        return f"{name}, of which only {dataset.goal.normal!r} is learned, as normal"
+    if dataset.goal.task == "regress":
+        return f"{name}, a value from {y.min():g} to {y.max():g}"
+    classes = sorted(pd.unique(y).tolist())
+    return f"{name}, with {len(classes)} classes: {few(classes)}"
+
+
+def show_cost(model: "Model", X: Any, budget: int | None) -> None:
+    """What the model takes on a Cortex-M0+, by the cost model. X is typical of its samples."""
+    from edgeferns.model.cost import model_cost
+
+    cost, limit = model_cost(model), f" of {budget:,}" if budget else ""
+    show("flash", f"at most {cost.flash:,}{limit} bytes on Cortex-M0+")
+    show("instructions", f"about {cost.instructions:,.0f} an answer")
 
 
 def show_ports(ports: "Ports", name: str) -> None:

@@ -1,17 +1,20 @@
-"""Features and labels from files, as people really save them."""
+"""Features and labels from tables, sensor logs and arrays, as people really save them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
 
-from edgeferns.data import arrays, columns
-from edgeferns.data.dataset import Dataset, Expected, TrainingOptions
+from edgeferns.data import arrays, columns, logs
+from edgeferns.data.dataset import Dataset, Expected, Goal, LogFormat, TrainingOptions
+from edgeferns.data.folder import Folder, naming
 from edgeferns.data.layout import TextFormat
-from edgeferns.errors import EdgefernsError
+from edgeferns.data.table import Columns, Table
+from edgeferns.errors import require
 
 __all__ = [
     "Dataset",
     "Expected",
+    "Goal",
+    "LogFormat",
     "TextFormat",
     "TrainingOptions",
     "read_for_model",
@@ -20,22 +23,27 @@ __all__ = [
 
 
 def read_for_training(path: Path, options: TrainingOptions) -> Dataset:
-    with _naming(path):
-        return (arrays if _is_npz(path) else columns).read_for_training(path, options)
+    with naming(path):
+        require(path.is_dir() or not options.log.pattern, "--names goes with a folder")
+        if _is_npz(path):
+            return arrays.read_for_training(path, options)
+        is_log = path.is_dir() or options.log.window
+        return (logs if is_log else columns).read_for_training(_open(path, options.format), options)
 
 
 def read_for_model(path: Path, expected: Expected) -> Dataset:
-    with _naming(path):
-        return (arrays if _is_npz(path) else columns).read_for_model(path, expected)
+    with naming(path):
+        if _is_npz(path):
+            return arrays.read_for_model(path, expected)
+        table = _open(path, expected.format, expected.features if expected.named else ())
+        if expected.log.window:
+            return logs.read_for_model(table, path, expected)
+        return columns.read_for_model(table, expected)
 
 
 def _is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except EdgefernsError as error:
-        raise EdgefernsError(f"{path}: {error}") from None
+def _open(path: Path, given: TextFormat, known: Collection[str] = ()) -> Columns:
+    return (Folder if path.is_dir() else Table)(path, given, known)

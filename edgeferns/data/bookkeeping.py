@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from edgeferns.data.cells import DATE_OR_TIME
+from edgeferns.data.cells import DATE_OR_TIME, is_missing
 
 CLOCKS = ("timestamp", "counter or clock")  # the reasons that mark a file as a log
 
@@ -23,14 +23,25 @@ _ORDER_NAME = re.compile(
     r"(.+ )?(time|t|ts|epoch|millis|micros|ms|us|secs?|seconds|ticks?|uptime|elapsed|index|idx"
     r"|row|sample|seq|sequence|frame|counter|no|nr|n)( .+)?|"
 )
+_TIME_NAME = re.compile(r"(time|millis|micros|uptime|elapsed)( \w+)?|t [mun]?s")
+_RECORDING_NAME = re.compile(
+    r"(subject|user|person|participant|recording|rec|session|trial|take|run|rep|experiment|exp"
+    r"|series|segment|group|batch|file|filename|device|machine)( (no|nr|num|number|name|index))?"
+)
+_LABEL_NAME = re.compile(
+    r"(is )?(labels?|target|class|activity|gesture|state|status|condition|anomaly|outlier|fault"
+    r"|normal)( (id|name|label|type))?"
+)
+
+
+def holds_timestamps(cells: pd.Series) -> bool:
+    sample = [cell for cell in cells.iloc[:: max(1, len(cells) // 100)] if not is_missing(cell)]
+    return sum(bool(DATE_OR_TIME.match(cell.strip())) for cell in sample) > 0.9 * len(sample)
 
 
 def why_not_text(name: str, values: NDArray[np.object_]) -> str | None:
     """Why a column of text is no feature, or None if it is one."""
     known = values[pd.notna(values)]
-    sample = known[:: max(1, len(known) // 100)]
-    if sum(bool(DATE_OR_TIME.match(cell)) for cell in sample) > 0.9 * len(sample):
-        return "timestamp"
     if len(known) >= _ENOUGH_ROWS and len(pd.unique(known)) > max(0.5 * len(known), 7):
         return "id or free text"
     return _by_name(name)
@@ -54,13 +65,28 @@ def why_not_numbers(name: str, values: NDArray[Any]) -> str | None:
     distinct = len(pd.unique(known)) if whole or never_back else 0
     if whole and ((forward == 1).mean() > 0.9 or distinct == len(known) == np.ptp(known) + 1):
         return "row number"
-    if (runs_on or never_back or distinct > 0.9 * len(known)) and _in_epoch_range(known):
+    if (runs_on or never_back or distinct > 0.9 * len(known)) and epoch_unit(known):
         return "timestamp"
     if runs_on and whole and np.mean(abs(forward / np.median(forward) - 1) < 0.25) > 0.9:
         return "counter or clock"
-    if (runs_on or never_back) and _ORDER_NAME.fullmatch(_words(name)):
+    if (runs_on or never_back) and _ORDER_NAME.fullmatch(words(name)):
         return "counter or clock"
     return _by_name(name)
+
+
+def names_label(name: str) -> bool:
+    return bool(_LABEL_NAME.fullmatch(words(name)))
+
+
+def names_recording(name: str) -> bool:
+    """Whether, in a log, the column would say which recording a row is from."""
+    return not names_label(name) and bool(
+        _RECORDING_NAME.fullmatch(words(name)) or _by_name(name) == "id"
+    )
+
+
+def names_time(name: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(words(name))) or _by_name(name) == "timestamp"
 
 
 def looks_like_serial_numbers(values: NDArray[Any]) -> bool:
@@ -70,19 +96,19 @@ def looks_like_serial_numbers(values: NDArray[Any]) -> bool:
     return bool((values % 1 == 0).all()) and len(pd.unique(values)) > 0.9 * len(values)
 
 
-def _in_epoch_range(values: NDArray[np.float64]) -> bool:
-    """Whether all are Unix times from 2001 to 2049, in seconds or a finer unit."""
+def epoch_unit(values: NDArray[Any]) -> float:
+    """The unit in seconds, if all are Unix times from 2001 to 2049. Otherwise 0."""
     low, high = values.min(), values.max()
-    return any(1e9 * unit <= low and high < 2.5e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    return next((u for u in (1, 1e-3, 1e-6, 1e-9) if 1e9 <= low * u <= high * u < 2.5e9), 0)
 
 
 def _by_name(name: str) -> str | None:
-    words = _words(name)
-    return (
-        "id" if _ID_NAME.fullmatch(words) else "timestamp" if _STAMP_NAME.fullmatch(words) else None
-    )
+    plain = words(name)
+    if _ID_NAME.fullmatch(plain):
+        return "id"
+    return "timestamp" if _STAMP_NAME.fullmatch(plain) else None
 
 
-def _words(name: str) -> str:
+def words(name: str) -> str:
     """Both "deviceID" and "Device_Id" give "device id"."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

@@ -1,7 +1,7 @@
 """Which columns of a table are the target and the features, and what each of them holds."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,61 +10,108 @@ from numpy.typing import NDArray
 
 from edgeferns.data.bookkeeping import (
     CLOCKS,
+    holds_timestamps,
     looks_like_serial_numbers,
+    names_label,
     why_not_numbers,
     why_not_text,
 )
-from edgeferns.data.dataset import Dataset, Expected, TrainingOptions, locate
-from edgeferns.data.labels import read_labels, unify_case
-from edgeferns.data.table import Table
+from edgeferns.data.dataset import ANOMALY, Dataset, Expected, TrainingOptions, locate
+from edgeferns.data.labels import unify_case
+from edgeferns.data.table import Columns
+from edgeferns.data.targets import comes_in_runs, read_target
 from edgeferns.errors import require
 from edgeferns.names import find_columns
 
 _TARGET_NAMES = ("label", "target")
+_MOST_LABELS = 100  # in a column that is only guessed to hold them
 
 
-def read_for_training(path: Path, options: TrainingOptions) -> Dataset:
-    table = Table(path, options.format)
-    names = table.names
-    require(len(names) > 1, "the file has one column; training needs features and a target")
-    target = locate(options.target, names) if options.target else _default_target(names)
-    keep, drop, categorical = (
-        {locate(reference, names) for reference in references}
-        for references in (options.keep, options.drop, options.categorical)
-    )
-    table.parse_text({target, *table.irregular})
-    y, labelled = read_labels(table, target)
-    _check_classes(y, names[target])
-    if y.dtype.kind == "f":  # scikit-learn takes fractions for measurements, not classes
-        y = table.text(target)[labelled].astype(str)
+@dataclass
+class Roles:
+    """What training makes of the columns other than the target."""
 
-    features: dict[int, NDArray[Any]] = {}
-    left_out = dict.fromkeys(drop - {target}, "dropped")
-    for column in sorted(set(range(len(names))) - drop - {target}):
-        values, reason = _read_feature(table, column, column in categorical)
-        if reason and column not in keep | categorical:
-            left_out[column] = reason
-        else:
-            features[column] = values
+    names: Sequence[str]
+    features: dict[int, NDArray[Any]]
+    left_out: dict[int, str]  # with the reason
+    kept: set[int]  # by the user's wish
+    categorical: set[int]
+    groups: list[int]
+
+    @classmethod
+    def of(cls, table: Columns, options: TrainingOptions, target: int | None) -> "Roles":
+        keep, drop, categorical, groups = (
+            [locate(reference, table.names) for reference in references]
+            for references in (options.keep, options.drop, options.categorical, options.groups)
+        )
+        require(target not in groups, "the target cannot be a --group too")
+        left_out = dict.fromkeys(set(drop) - {target}, "dropped") | dict.fromkeys(groups, "group")
+        roles = cls(table.names, {}, left_out, {*keep, *categorical}, {*categorical}, groups)
+        for column in sorted(set(range(len(table.names))) - {*left_out, target}):
+            wanted = column in roles.kept
+            if not wanted and column in table.irregular and holds_timestamps(table.spelled(column)):
+                left_out[column] = "timestamp"
+                continue
+            roles.features[column], reason = _read_feature(table, column, column in categorical)
+            roles.leave_out(column, reason)
+        return roles
+
+    def leave_out(self, column: int, reason: str | None) -> None:
+        if reason and column not in self.kept:
+            self.left_out[column] = reason
+            self.features.pop(column, None)
+
+    def reasons(self) -> dict[str, str]:
+        """Why each column is left out. Some must remain."""
+        reasons = {self.names[column]: self.left_out[column] for column in sorted(self.left_out)}
+        listed = ", ".join(f"{name} ({reason})" for name, reason in reasons.items())
+        require(
+            self.features, f"no feature is left after leaving out {listed}; --keep takes one back"
+        )
+        return reasons
+
+
+def read_for_training(table: Columns, options: TrainingOptions) -> Dataset:
+    names, groups = table.names, {locate(group, table.names) for group in options.groups}
+    others = [column for column in range(len(names)) if column not in groups]
+    if options.target:
+        column: int | None = locate(options.target, names)
+    elif options.goal.task == ANOMALY:
+        column = find_labels(table, others, options.goal.normal is not None)
+    else:
+        require(len(others) > 1, "the file has one column; training needs features and a target")
+        column = _default_target(names, others)
+    table.parse_text({*table.irregular})
+    target = None if column is None else read_target(table, column, options.goal, training=True)
+    roles = Roles.of(table, options, column)
+    features = roles.features
     # Several such columns are more likely the readings of a 24-bit converter.
     serials = [c for c, v in features.items() if v.dtype != object and looks_like_serial_numbers(v)]
-    if len(serials) == 1 and len(features) > 3 and serials[0] in table.unnamed - keep:
-        left_out[serials[0]] = "id"
-        del features[serials[0]]
-    reasons = {names[column]: left_out[column] for column in sorted(left_out)}
-    listed = ", ".join(f"{name} ({reason})" for name, reason in reasons.items())
-    require(features, f"no feature is left after leaving out {listed}; --keep takes one back")
+    if len(serials) == 1 and len(features) > 3 and serials[0] in table.unnamed:
+        roles.leave_out(serials[0], "id")
+    reasons = roles.reasons()
 
-    X = pd.DataFrame({names[c]: _whole_if_possible(v[labelled]) for c, v in features.items()})
-    positions = tuple(index for index, column in enumerate(features) if column in categorical)
-    notes = _notes(table, target, y, labelled)
-    is_log = any(reason in CLOCKS for reason in reasons.values()) and _comes_in_runs(y)
-    return Dataset(X, y, tuple(names), names[target], positions, reasons, notes, is_log)
+    rows = target.present if target and not target.present.all() else slice(None)
+    group_names = tuple(names[group] for group in roles.groups)
+    has_clock = any(reason in CLOCKS for reason in reasons.values())
+    is_log = has_clock and (not target or comes_in_runs(target.values, target.goal))
+    data = Dataset(
+        pd.DataFrame({names[c]: whole_if_possible(v[rows]) for c, v in features.items()}),
+        None,
+        tuple(names),
+        categorical=tuple(i for i, column in enumerate(features) if column in roles.categorical),
+        left_out=reasons,
+        time_ordered=is_log,
+        goal=options.goal,
+        groups=group_codes(table, roles.groups)[rows] if groups else None,
+        group_columns=group_names,
+        held_out=groups_of(group_names) if groups else "stretches of the log" if is_log else "rows",
+    )
+    return target.answering(data) if target else data
 
 
-def read_for_model(path: Path, expected: Expected) -> Dataset:
-    table = Table(path, expected.format, expected.features if expected.named else ())
-    names = _names_for(table, expected)
+def read_for_model(table: Columns, expected: Expected) -> Dataset:
+    names = names_for(table, expected)
     columns = dict(zip(expected.features, find_columns(expected.features, names), strict=True))
     table.parse_text({*table.irregular} & {*columns.values()})
     X = pd.DataFrame(
@@ -75,49 +122,71 @@ def read_for_model(path: Path, expected: Expected) -> Dataset:
             for name, column in columns.items()
         }
     )
-    if not expected.labels:
-        return Dataset(X, None, tuple(names))
-    if expected.target:
-        target = locate(expected.target, names)
+    data = Dataset(X, None, tuple(names))
+    if not expected.goal:
+        return data
+    others = sorted(set(range(len(names))) - set(columns.values()))
+    if expected.needs_no_labels:
+        column = find_target(expected.target, names)
+        column = find_labels(table, others) if column is None else column
+        if column is None:
+            return data
+    elif expected.target:
+        column = locate(expected.target, names)
     else:
-        others = set(range(len(names))) - set(columns.values())
         require(others, "the file has no column of labels beside the features")
-        target = max(others)
-    y, labelled = read_labels(table, target, expected.labels)
-    notes = _notes(table, target, y, labelled)
-    return Dataset(X[labelled], y, tuple(names), names[target], notes=notes)
+        column = max(others, key=lambda other: (names_label(names[other]), other))
+    target = read_target(table, column, expected.goal, expected.training)
+    return target.answering(replace(data, X=X[target.present]))
 
 
-def _default_target(names: list[str]) -> int:
-    rivals = [name for name in names[:-1] if name.lower() in _TARGET_NAMES]
+def find_labels(table: Columns, among: Sequence[int], required: bool = False) -> int | None:
+    """The column that holds labels by the look of it, in a file that need not have any."""
+    for column in reversed(among):
+        named = names_label(table.names[column])
+        if named or (column == among[-1] and column in table.irregular):
+            cells = table.spelled(column)
+            few = cells.nunique() <= _MOST_LABELS and not holds_timestamps(cells)
+            if few and (named or table.try_numbers(column)[1].mean() > 0.5):
+                return column
+    return among[-1] if required else None
+
+
+def find_target(reference: str, names: Sequence[str]) -> int | None:
+    try:
+        return locate(reference, names) if reference else None
+    except ValueError:
+        return None
+
+
+def group_codes(table: Columns, columns: Collection[int]) -> NDArray[np.intp]:
+    """A number for each combination of the columns' values, in the order of their appearance."""
+    codes = np.zeros(len(table), np.intp)
+    for column in columns:
+        values = table.text(column) if column in table.irregular else table.try_numbers(column)[0]
+        each, distinct = pd.factorize(values, use_na_sentinel=False)
+        codes = pd.factorize(codes * len(distinct) + each)[0]
+    return codes
+
+
+def groups_of(names: Iterable[str]) -> str:
+    return f"groups of {' and '.join(map(repr, names))}"
+
+
+def _default_target(names: list[str], among: list[int]) -> int:
+    rivals = [names[column] for column in among[:-1] if names[column].lower() in _TARGET_NAMES]
+    last = names[among[-1]]
     require(
-        not rivals or names[-1].lower() in _TARGET_NAMES,
-        f"the target could be {rivals and rivals[0]!r} or the last column, {names[-1]!r}; "
+        not rivals or last.lower() in _TARGET_NAMES,
+        f"the target could be {rivals and rivals[0]!r} or the last column, {last!r}; "
         "choose one with --target",
     )
-    return len(names) - 1
+    return among[-1]
 
 
-def _check_classes(y: NDArray[Any], name: str) -> None:
-    classes = pd.unique(y).tolist()
-    require(
-        len(classes) > 1,
-        f"the target {name!r} holds only one class, {classes[0]!r}; training needs two or more",
-    )
-    measured = y.dtype.kind == "f" and len(classes) > min(16, len(y) / 3)
-    require(
-        not measured and len(classes) <= max(20, len(y) / 2),
-        f"the target {name!r} has {len(classes):,} different values in {len(y):,} rows, "
-        "so it holds no classes; choose another column with --target",
-    )
-
-
-def _comes_in_runs(y: NDArray[Any]) -> bool:
-    """Whether a label mostly lasts for a while, as in a log that nobody has shuffled."""
-    return bool((y[1:] == y[:-1]).mean() > 0.8)
-
-
-def _read_feature(table: Table, column: int, categorical: bool) -> tuple[NDArray[Any], str | None]:
+def _read_feature(
+    table: Columns, column: int, categorical: bool
+) -> tuple[NDArray[Any], str | None]:
     """The column's numbers or categories, and the reason if it should be left out."""
     name = "" if column in table.unnamed else table.names[column]
     values, is_text = table.try_numbers(column)
@@ -131,28 +200,29 @@ def _read_feature(table: Table, column: int, categorical: bool) -> tuple[NDArray
     return unify_case(texts), reason
 
 
-def _categories(table: Table, column: int, known: Sequence[str]) -> NDArray[np.object_]:
+def _categories(table: Columns, column: int, known: Sequence[str]) -> NDArray[np.object_]:
     texts = table.text(column)
     values, is_text = table.try_numbers(column)
     # Categories that were numbers in training are matched by value: 7.0 is "7".
     return np.where(is_text | pd.Index(texts).isin(known), texts, values)
 
 
-def _whole_if_possible(values: NDArray[Any]) -> NDArray[Any]:
+def whole_if_possible(values: NDArray[Any]) -> NDArray[Any]:
     """Whole numbers are integers however they are spelled."""
     if values.dtype.kind == "f" and np.abs(values).max() < 2**53 and (values % 1 == 0).all():
         return values.astype(np.int64)
     return values
 
 
-def _names_for(table: Table, expected: Expected) -> Sequence[str]:
+def names_for(table: Columns, expected: Expected) -> Sequence[str]:
     """The table's own names, or those of the training file's layout of the same width."""
     made_up = all(name.startswith("column ") for name in expected.features)
     if table.has_header and expected.named and not (made_up and len(table.unnamed) < 2):
         return table.names
     without_target = [name for name in expected.columns if name != expected.target]
     last = expected.target or f"column {len(expected.features) + 1}"
-    layouts = (expected.columns, without_target, expected.features, [*expected.features, last])
+    layouts = [expected.columns, without_target, expected.features, [*expected.features, last]]
+    layouts += [[*expected.columns, "label"]] * (not expected.target)
     fitting = [layout for layout in layouts if len(layout) == len(table.names)]
     require(
         fitting,
@@ -170,16 +240,3 @@ def _names_for(table: Table, expected: Expected) -> Sequence[str]:
             "give it all of the training file's columns, or only the features",
         )
     return fitting[0]
-
-
-def _notes(table: Table, target: int, y: NDArray[Any], labelled: NDArray[Any]) -> tuple[str, ...]:
-    notes = []
-    if not labelled.all():
-        first = table.lines[int(labelled.argmin())]
-        notes.append(f"skipped {(~labelled).sum()} row(s) with no label, the first at line {first}")
-    if y.dtype.kind == "U":
-        written = table.text(target)[labelled]
-        for row in np.flatnonzero(y != written)[:1]:
-            example = f"{written[row]} is {y[row]}"
-            notes.append(f"labels that differ in letter case are one class: {example}")
-    return tuple(notes)

@@ -1,14 +1,37 @@
 """What goes into the readers, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
 
 from edgeferns.data.layout import TextFormat
+from edgeferns.data.windows import Windows
 from edgeferns.errors import require
 from edgeferns.names import find_columns
+
+CLASSIFY, REGRESS, ANOMALY = "classify", "regress", "anomaly"
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the target means."""
+
+    task: str | None = None  # None leaves it to the target's values
+    labels: Sequence[Any] = ()  # a trained model's
+    normal: str | None = None  # the label that is no anomaly
+
+
+@dataclass(frozen=True)
+class LogFormat:
+    """How a sensor log becomes windows."""
+
+    window: int | None = None  # samples
+    hop: int | None = None
+    pattern: str | None = None  # where a file's name holds its {label} and its {group}
+    salvage: bool = False  # whether to cut around a fault, instead of stopping at it
+    period: float = 0  # the seconds between samples that a model was trained with, if known
 
 
 @dataclass(frozen=True)
@@ -20,32 +43,52 @@ class TrainingOptions:
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
     format: TextFormat = field(default_factory=TextFormat)
+    goal: Goal = Goal()
+    groups: Sequence[str] = ()
+    log: LogFormat = LogFormat()
 
 
 @dataclass(frozen=True)
 class Expected:
     """What a trained model needs from a file."""
 
-    features: Sequence[str]
+    features: Sequence[str]  # or channels
     named: bool  # if not, the features can only go by position
     categories: Mapping[str, Sequence[str]]  # by feature
     columns: Sequence[str]  # of the training file
     target: str
-    labels: Sequence[Any]  # empty if the target is not wanted
+    goal: Goal | None  # None if the target is not wanted
     format: TextFormat = field(default_factory=TextFormat)
     training: bool = False  # whether the model will learn from the rows
+    groups: Sequence[str] = ()
+    log: LogFormat = LogFormat()
+
+    @property
+    def needs_no_labels(self) -> bool:
+        """A detector learns from rows without labels, or from those with the normal one."""
+        return self.training and self.goal is not None and self.goal.task == ANOMALY
 
 
 @dataclass(frozen=True)
 class Dataset:
-    X: Any  # a data frame or an array
-    y: NDArray[Any] | None
+    X: Any  # a data frame, an array or `Windows`
+    y: NDArray[Any] | None  # labels; values; or 1 for normal and -1 for an anomaly
     columns: tuple[str, ...] = ()  # all that the file has
     target: str = ""
     categorical: tuple[int, ...] = ()  # positions in X
     left_out: Mapping[str, str] = field(default_factory=dict)  # why, by column
     notes: tuple[str, ...] = ()
     time_ordered: bool = False
+    goal: Goal = Goal()
+    groups: NDArray[Any] | None = None  # validation must not split one
+    group_columns: tuple[str, ...] = ()
+    held_out: str = "rows"  # what validation holds out, in words
+    channels: tuple[str, ...] = ()  # of windows, if they have names
+    log: LogFormat = LogFormat()  # as found
+
+    def batches(self) -> Iterator[Any]:
+        """X, in parts that are small enough to be spelled out."""
+        return self.X.batches() if isinstance(self.X, Windows) else iter([self.X])
 
 
 def locate(reference: str, names: Sequence[str]) -> int:

@@ -1,7 +1,6 @@
 """The target column as class labels."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from edgeferns.data.table import Table
+from edgeferns.data.table import Columns
 from edgeferns.errors import require
 
 
 def read_labels(
-    table: Table, column: int, known: Sequence[Any] = ()
+    table: Columns, column: int, known: Sequence[Any] = ()
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """The labels of the rows that have one, and which rows those are.
 
@@ -37,7 +36,7 @@ def read_labels(
         numbers = table.numbers(column)[present]
         whole = (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**63
         return numbers.astype(np.int64) if whole else numbers, present
-    return unify_case(texts[present], known).astype(str), present
+    return unify_case(texts[present], known), present
 
 
 def labels_like(texts: Sequence[str], known: Sequence[Any]) -> list[Any]:
@@ -53,9 +52,10 @@ def labels_like(texts: Sequence[str], known: Sequence[Any]) -> list[Any]:
 
 def unify_case(texts: NDArray[np.object_], known: Sequence[str] = ()) -> NDArray[np.object_]:
     """Spell "Walk" and "walk" as the known or commonest of them. "a" and "A" stay two."""
-    counts = Counter(text for text in texts.tolist() if text is not None)
+    rows, distinct = pd.factorize(texts)
+    counts = dict(zip(distinct, np.bincount(rows[rows >= 0]).tolist(), strict=True))
     usual = {text.casefold(): text for text in sorted(counts, key=lambda t: (counts[t], t))}
     usual |= {text.casefold(): text for text in known}
     exact = set(known)
-    spelling = {t: t if len(t) <= 2 or t in exact else usual[t.casefold()] for t in counts}
-    return np.array([spelling.get(text) for text in texts.tolist()], object)
+    spellings = [t if len(t) <= 2 or t in exact else usual[t.casefold()] for t in counts]
+    return np.array([*spellings, None], object)[rows]

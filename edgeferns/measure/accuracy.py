@@ -1,4 +1,4 @@
-"""How well predictions match labels."""
+"""How well predictions match labels or values."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,4 +33,16 @@ def classification_figures(
         "rows": len(truth),
         "classes": classes,
         "confusion_matrix": matrix.tolist(),
+    }
+
+
+def regression_figures(truth: Sequence[float], predicted: NDArray[Any]) -> dict[str, Any]:
+    """Where the truth does not vary, R² is 1 for exact answers and 0 for others."""
+    errors, variance = predicted - np.asarray(truth, float), float(np.var(truth, dtype=float))
+    squared = float(np.mean(errors**2))
+    return {
+        "r2": 1 - squared / variance if variance else float(not squared),
+        "rmse": squared**0.5,
+        "mae": float(np.mean(np.abs(errors))),
+        "rows": len(errors),
     }

@@ -32,9 +32,15 @@ class Source:
 
     columns: tuple[str, ...] = ()
     target: str = ""
+    groups: tuple[str, ...] = file.optional(())  # the columns that tell recordings apart
+    normal: str = file.optional("")  # a detector's normal label
+    pattern: str = file.optional("")  # where the names of recordings hold their labels
+    period: float = file.optional(0.0)  # the seconds between a log's samples, if known
 
     def __post_init__(self) -> None:
-        require(all(isinstance(n, str) for n in (*self.columns, self.target)), "bad column name")
+        texts = (*self.columns, self.target, *self.groups, self.normal, self.pattern)
+        require(all(isinstance(text, str) for text in texts), "bad column name")
+        require(0 <= self.period < np.inf, "bad sample period")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
