@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from edgeferns.model import Model, load
     from edgeferns.train.anomaly import FernAnomalyDetector
     from edgeferns.train.catboost import import_catboost
-    from edgeferns.train.estimators import FernClassifier
+    from edgeferns.train.estimators import FernClassifier, FernRegressor
     from edgeferns.train.extra import ExtraFernsClassifier, RandomFernsClassifier, RFernsClassifier
     from edgeferns.train.gini import GiniTreeClassifier
     from edgeferns.train.online import OnlineFernClassifier
@@ -21,6 +21,7 @@ __all__ = [
     "ExtraFernsClassifier",
     "FernAnomalyDetector",
     "FernClassifier",
+    "FernRegressor",
     "GiniTreeClassifier",
     "Model",
     "OnlineFernClassifier",
@@ -38,6 +39,7 @@ _HOMES = {
     "ExtraFernsClassifier": "train.extra",
     "FernAnomalyDetector": "train.anomaly",
     "FernClassifier": "train.estimators",
+    "FernRegressor": "train.estimators",
     "GiniTreeClassifier": "train.gini",
     "Model": "model",
     "OnlineFernClassifier": "train.online",

@@ -26,9 +26,9 @@ _PRIOR_ROWS = 10  # pull a rare category towards the average one
 
 
 def propose_channels(
-    X: NDArray[Any], y: NDArray[np.intp], weights: NDArray[Any], categorical: Collection[int]
+    X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any], categorical: Collection[int]
 ) -> Encoder:
-    """Every channel that could be useful, for converted inputs X and class indices y.
+    """Every channel that could be useful, for converted inputs X and class indices or values y.
 
     A number gets a linear code. Where that loses detail (heavy tails, outliers, missing values),
     it gets borders at its quantiles as well.
@@ -130,14 +130,18 @@ def _borders(column: int, values: NDArray[Any], gaps: bool, endless: bool) -> Bo
 
 
 def _category_maps(
-    column: int, values: NDArray[Any], y: NDArray[np.intp], weights: NDArray[Any]
+    column: int, values: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]
 ) -> list[CategoryMap]:
     """Rank the categories along the main directions in which their class mixes differ."""
     known = (values >= 0) & (values < 255)
     count = int(values[known].max()) + 1 if known.any() else 1
     indices = np.where(known, values, count).astype(np.intp)
-    mix = np.zeros((count + 1, y.max() + 1))
-    np.add.at(mix, (indices, y), weights)
+    if y.dtype.kind == "f":  # a value is a mix of two classes: the lowest and the highest
+        high = (y - y.min()) / (np.ptp(y) or 1)
+        mix = np.array([np.bincount(indices, weights * w, count + 1) for w in (1 - high, high)]).T
+    else:
+        mix = np.zeros((count + 1, y.max() + 1))
+        np.add.at(mix, (indices, y), weights)
     rows = mix.sum(axis=1, keepdims=True)
     lean = (mix - rows * mix.sum(axis=0) / mix.sum()) / (rows + _PRIOR_ROWS)
     directions = np.linalg.svd(lean * np.sqrt(rows), full_matrices=False)[2]

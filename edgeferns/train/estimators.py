@@ -1,20 +1,54 @@
-"""`FernClassifier`: the scikit-learn face of compact ferns."""
+"""`FernClassifier` and `FernRegressor`: the scikit-learn face of training to a budget."""
 
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+from sklearn.utils import check_array
 from threadpoolctl import threadpool_limits
 
+from edgeferns.errors import EdgefernsError, require
+from edgeferns.model import Model
 from edgeferns.model.cost import parse_bytes
-from edgeferns.train.base import ModelClassifier, seed_from
+from edgeferns.train.base import ModelClassifier, ModelEstimator, refusing, seed_from
 from edgeferns.train.compact.lut_trainer import Limits
+from edgeferns.train.compact.objective import require_float32
 from edgeferns.train.compact.search import fit_logic, fit_model
-from edgeferns.train.task import Progress
+from edgeferns.train.task import Progress, Task
 
 
-class FernClassifier(ModelClassifier):
+class BudgetedFerns(ModelEstimator):
+    """Hands a task to the method that the budgets call for."""
+
+    flash: str | int | None
+    luts: int | None
+    family: str
+    instructions: int | None
+    time_ordered: bool
+    random_state: Any
+
+    def _train(self, task: Task, teacher: Model | None, progress: Progress | None) -> float:
+        """Set `model_` and `recipe_`, and return the score on the validation rows."""
+        flash = parse_bytes("8k" if self.flash is None else self.flash)
+        if self.luts is None:
+            fit = partial(fit_model, flash=flash, instructions=self.instructions)
+        else:
+            limits = Limits(self.luts, self.family, None if self.flash is None else flash)
+            fit = partial(fit_logic, limits=limits)
+        _check_teacher(teacher, task)
+        task = replace(task, time_ordered=bool(self.time_ordered), mentor=teacher)
+        seed, report = seed_from(self.random_state), progress or (lambda *_: None)
+        with threadpool_limits(1):
+            self.model_, self.recipe_, judgement = fit(
+                task.without_repeats(), seed=seed, n_jobs=self.n_jobs, progress=report
+            )
+        return judgement.accuracy
+
+
+class FernClassifier(ModelClassifier, BudgetedFerns):
     """The most accurate fern ensemble that fits a budget of flash or of LUTs.
 
     Parameters
@@ -54,6 +88,7 @@ class FernClassifier(ModelClassifier):
         *,
         luts: int | None = None,
         family: str = "xc7",
+        instructions: int | None = None,
         input_type: str | None = None,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
@@ -64,6 +99,7 @@ class FernClassifier(ModelClassifier):
         self.flash = flash
         self.luts = luts
         self.family = family
+        self.instructions = instructions
         self.input_type = input_type
         self.categorical_features = categorical_features
         self.class_weight = class_weight
@@ -78,24 +114,95 @@ class FernClassifier(ModelClassifier):
         sample_weight: NDArray[Any] | None = None,
         *,
         groups: Any = None,
+        teacher: Model | None = None,
         progress: Progress | None = None,
     ) -> Self:
         """Choose the settings and train. `progress(stage, share_done)` is called along the way.
 
         `groups` names each row's subject or recording. Validation holds a group out whole.
+        `teacher` is a larger model of the same features and labels, to learn from where that helps.
         """
-        flash = parse_bytes("8k" if self.flash is None else self.flash)
-        if self.luts is None:
-            fit = partial(fit_model, flash=flash)
-        else:
-            limits = Limits(self.luts, self.family, None if self.flash is None else flash)
-            fit = partial(fit_logic, limits=limits)
         task = self._task(X, y, sample_weight, groups)
-        task = replace(task, time_ordered=bool(self.time_ordered)).without_repeats()
-        seed = seed_from(self.random_state)
-        with threadpool_limits(1):
-            self.model_, self.recipe_, judgement = fit(
-                task, seed=seed, n_jobs=self.n_jobs, progress=progress or (lambda *_: None)
-            )
-        self.validation_accuracy_ = judgement.accuracy
+        self.validation_accuracy_ = self._train(task, teacher, progress)
         return self
+
+
+class FernRegressor(RegressorMixin, BudgetedFerns):
+    """The fern ensemble of the least squared error that fits a budget of flash or of LUTs.
+
+    The parameters are those of `FernClassifier`, less `class_weight`.
+
+    Attributes
+    ----------
+    model_ : Model
+        The integer model. Every prediction comes from it, and is a value that a float32 holds.
+    recipe_ : Recipe
+        The settings that validation chose.
+    validation_r2_ : float
+        The weighted R² of those settings on the held-out rows that chose them.
+    """
+
+    def __init__(
+        self,
+        flash: str | int | None = None,
+        *,
+        luts: int | None = None,
+        family: str = "xc7",
+        instructions: int | None = None,
+        input_type: str | None = None,
+        categorical_features: Any = None,
+        time_ordered: bool = False,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.flash = flash
+        self.luts = luts
+        self.family = family
+        self.instructions = instructions
+        self.input_type = input_type
+        self.categorical_features = categorical_features
+        self.time_ordered = time_ordered
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: NDArray[Any] | None = None,
+        *,
+        groups: Any = None,
+        teacher: Model | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """As `FernClassifier.fit`, for one number a row."""
+        X, y = self._checked_pair(X, y, reset=True)
+        with refusing():
+            y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+        task = self._weighed(self._described(X, y), self._weights(y, sample_weight), groups)
+        require_float32(task.y)
+        self.validation_r2_ = self._train(task, teacher, progress)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        scores = self._scores(X)
+        return self.model_.head.predict(scores)
+
+
+def _check_teacher(teacher: Model | None, task: Task) -> None:
+    if teacher is None:
+        return
+    require(isinstance(teacher, Model), "teacher takes a Model, such as an estimator's model_")
+    ours, theirs = task.inputs, teacher.inputs
+    renamed = ours.named and theirs.named and ours.names != theirs.names
+    require(
+        (ours.size, ours.categories) == (theirs.size, theirs.categories) and not renamed,
+        "the teacher must take the same features as the data has, in the same order",
+    )
+    for label in set(teacher.labels) - set(task.labels):
+        raise EdgefernsError(f"the data has no row of the class {label!r}")
+    kind = "class" if task.labels else "value"
+    require(
+        teacher.head.kind == kind and set(teacher.labels) == set(task.labels),
+        f"the teacher gives {teacher.head}, which the data's target does not match",
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeferns.model import Inputs
+from edgeferns.model import Inputs, Model
 from edgeferns.train.folds import Rows, folds
 
 Progress = Callable[[str, float], None]  # the stage's name, and the share of all work that is done
@@ -28,6 +28,7 @@ class Task:
     time_ordered: bool = False  # if not, the order of the rows means nothing
     groups: NDArray[np.intp] | None = None  # rows of one number are held out together
     overlap: int = 0  # in a log, the rows on either side that share samples with a row
+    mentor: Model | None = None  # a larger model of the same inputs and labels, to learn from
 
     @property
     def needs_encoder(self) -> bool:

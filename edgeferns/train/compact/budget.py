@@ -28,9 +28,9 @@ def ferns_cost(shape: Shape, ferns: int) -> Cost:
     return layer_cost([(shape, ferns)], bias_size=2 if largest_bias < 2**15 else 4)
 
 
-def ferns_within(flash: int, shape: Shape, encoder: Cost) -> int:
+def ferns_within(limit: Cost, shape: Shape, encoder: Cost) -> int:
     """How many ferns fit beside an encoder of that cost; 0 if not even one does."""
-    counts, limit = range(1, MAX_FERNS + 1), allowance(flash)
+    counts, flash = range(1, MAX_FERNS + 1), limit.flash
     by_flash = bisect_right(counts, flash, key=lambda n: (encoder + ferns_cost(shape, n)).flash)
     # With hundreds of classes, the allowance would leave too few ferns to be of use.
     most = max(limit.instructions, (encoder + ferns_cost(shape, _FEWEST_IN_TIME)).instructions)
@@ -40,12 +40,11 @@ def ferns_within(flash: int, shape: Shape, encoder: Cost) -> int:
     return min(by_flash, by_time)
 
 
-def encoder_room(flash: int, share: float, shape: Shape) -> Cost:
+def encoder_room(limit: Cost, share: float, shape: Shape) -> Cost:
     """What the encoder may add, with RAM in codes. Where the scores fill the RAM, it is moot."""
-    limit = allowance(flash)
     spare = limit.ram - ferns_cost(shape, 1).ram
     codes = max(spare - encoder_cost(_ONE_CODE, "float32").ram, 16) if spare > 0 else 128
-    return Cost(int(share * flash), 2.5 * share * limit.instructions, codes)
+    return Cost(int(share * limit.flash), 2.5 * share * limit.instructions, codes)
 
 
 def smallest_flash(dtype: str, n_codes: int, n_classes: int, n_categories: int) -> int:

@@ -16,6 +16,7 @@ from edgeferns.train.compact.refit import Schedule, refit_tables
 
 _NOISE_STRETCHES = 8192
 _MOST_FLIPS = 0.04
+_LARGEST_VALUE_STEP = 4.0  # standard deviations
 
 
 class Ensemble:
@@ -44,8 +45,8 @@ class Ensemble:
         self.scale = 0.0  # the largest table entry, once refitted
 
         shares = (rows.weights @ rows.targets)[:n_classes] / rows.weights.sum()
-        self.bias = np.full(width, ABSENT, np.float32)
-        self.bias[:n_classes] = np.log(shares + 1e-9)
+        self.bias = np.full(width, 0 if rows.values else ABSENT, np.float32)
+        self.bias[:n_classes] = shares if rows.values else np.log(shares + 1e-9)
         self.scores, self._odds = padded_zeros(n_rows, width), padded_zeros(n_rows, width)
         self.scores[:] = self.bias
 
@@ -63,7 +64,8 @@ class Ensemble:
     def boost(self, count: int, tries: int, rate: float) -> None:
         """Add ferns, each fitted to what those before it get wrong."""
         everywhere = np.ones(len(self.scores) + self.n_grown + count, np.uint8)
-        self._grow(self.n_grown, self.n_grown + count, everywhere, tries, rate, 1.0)
+        limit = _LARGEST_VALUE_STEP if self.rows.values else 1.0
+        self._grow(self.n_grown, self.n_grown + count, everywhere, tries, rate, limit)
         self.n_grown += count
 
     def regrow(self, tries: int, dropout: float) -> None:
@@ -109,7 +111,7 @@ class Ensemble:
         return part
 
     def to_layer(self, bits: int, shift: int) -> tuple[Layer, float]:
-        """The refitted ferns as integers, and the logit that one unit of score is worth."""
+        """The refitted ferns as integers, and the logit or value of one unit of score."""
         tables = self.ferns.tables[:, :, : self.n_classes].astype(float)
         bias = self.bias[: self.n_classes].astype(float)
         scale = self.scale
@@ -117,6 +119,8 @@ class Ensemble:
         if self.n_classes == 2:
             entries, scale = entries[:, :, 1:], 2 * scale
             bias = bias[1:] - bias[0] - scale * len(tables)
+        elif self.rows.values:
+            bias -= scale * len(tables)
         else:
             bias -= (bias.max() + bias.min()) / 2  # only differences count; small ones need a byte
         unit = 2 * scale / ((2**bits - 1) << shift)

@@ -1,4 +1,4 @@
-"""Growing ferns one at a time on the softmax gradients that the others leave."""
+"""Growing ferns one at a time on the gradients that the others leave."""
 
 from typing import Any, NamedTuple
 
@@ -15,15 +15,16 @@ from edgeferns.train.compact.nodes import (
     node_values,
     search_node,
 )
-from edgeferns.train.compact.numerics import draw, softmax
+from edgeferns.train.compact.numerics import curvature_at, draw, respond
 
 
 class Rows(NamedTuple):
     """The training rows. Rows of classes are padded to whole vectors, with a lane to spare."""
 
     codes: Any  # (codes, rows)
-    targets: Any  # (rows, width): class probabilities
+    targets: Any  # (rows, width): class probabilities, or a value in the first lane
     weights: Any
+    values: bool = False  # if so, the loss is the squared error, and not the cross-entropy
 
 
 class Ferns(NamedTuple):
@@ -65,7 +66,10 @@ def grow_ferns(
     n_rows, depth = len(scores), len(kinds)
     urgency, scratch = np.empty(n_rows, np.float32), np.empty(n_rows, np.int16)
     # The sample's curvature is summed over the classes, so the ridge and the limit follow suit.
-    ridge, limit = step.ridge * step.n_classes / 4, step.limit / step.n_classes
+    ridge, limit = (
+        step.ridge * (1 if rows.values else step.n_classes / 4),
+        step.limit / step.n_classes,
+    )
     for fern in range(start, stop):
         nodes, leaves, table = ferns.nodes[fern], ferns.leaves[fern], ferns.tables[fern]
         new = nodes[0, 0] == ANY_KIND
@@ -112,16 +116,16 @@ def add_fern(scores: Any, leaves: Any, table: Any, present: Any, sign: float) ->
 
 @kernel
 def _weigh_rows(rows: Rows, scores: Any, present: Any, odds: Any, urgency: Any) -> None:
-    """Each row's probabilities, and how much there is to learn from it."""
+    """Each row's answer, and how much there is to learn from it."""
     targets, weights, width = rows.targets, rows.weights, scores.shape[1]
     for row in range(len(scores)):
-        softmax(scores, odds, row * width, width)
+        respond(scores, odds, row * width, width, rows.values)
         slope, curvature = splat(0), splat(0)
         for at in range(row * width, (row + 1) * width, LANES):
             p = load(odds, at)
             error = p - load(targets, at)
             slope += error * error
-            curvature += p - p * p
+            curvature += curvature_at(p, rows.values)
         size = np.sqrt(total(slope)) + np.float32(0.5) * total(curvature) + np.float32(1e-6)
         urgency[row] = size * weights[row] * present[row]
 
@@ -157,7 +161,7 @@ def _draw_sample(rows: Rows, odds: Any, urgency: Any, sample: Sample, state: Any
         for lane in range(0, width, LANES):
             p = load(odds, row * width + lane)
             store(gradients, i * width + lane, (p - load(targets, row * width + lane)) * weight)
-            curvature += (p - p * p) * weight
+            curvature += curvature_at(p, rows.values) * weight
         gradients[i, width - 1] = total(curvature)
     return count
 
@@ -191,7 +195,7 @@ def _newton_step(rows: Rows, odds: Any, urgency: Any, leaves: Any, step: Step, t
             at, weight = leaves[row] * width + lane, splat(weights[row] * (urgency[row] > 0))
             p = load(odds, row * width + lane)
             store(slopes, at, load(slopes, at) + (load(targets, row * width + lane) - p) * weight)
-            store(curvatures, at, load(curvatures, at) + (p - p * p) * weight)
+            store(curvatures, at, load(curvatures, at) + curvature_at(p, rows.values) * weight)
 
     bit = 1
     while bit < n_leaves:

@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from edgeferns.errors import require
-from edgeferns.model import ClassHead, Encoder, Group, Layer, Model
+from edgeferns.model import Encoder, Group, Layer, Model
 from edgeferns.model.cost import model_cost
 from edgeferns.model.head import columns_for
 from edgeferns.model.layout import SIGNS, Node, Shape
@@ -109,10 +109,11 @@ class LutTrainer(Trainer):
         thresholds = (signs * values).sum(axis=2)
         kinds = np.array(levels)
         thresholds = np.where(kinds == Node.SUM, thresholds | 1, abs(thresholds))
-        head = ClassHead(self.task.labels, 1)
-        tables = np.zeros((ferns, 2 ** len(levels), head.n_columns))
-        bias = np.full(head.n_columns, -ferns if head.n_columns == 1 else 1)
+        columns = columns_for(self._n_classes)
+        tables = np.zeros((ferns, 2 ** len(levels), columns))
+        bias = np.full(columns, -ferns if columns == 1 else 1)
         layer = Layer((Group(terms, signs, thresholds, tables, bits),), bias)
+        head = self.objective.head(layer, 1 / layer.reach, Calibration())
         return without_unused_channels(Model(self.task.inputs, encoder, layer, head))
 
     def _count_ferns(self, resolution: int, levels: tuple[Node, ...], bits: int, luts: int) -> int:

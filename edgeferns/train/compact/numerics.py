@@ -1,4 +1,4 @@
-"""Random numbers and the softmax, for use inside kernels."""
+"""Random numbers, and the way from scores to answers, for use inside kernels."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import numpy as np
 from edgeferns.model.lanes import LANES, inlined, largest, load, maximum, splat, store, total
 
 ABSENT = -1e4  # the score of the lanes that pad a row of classes
+_FIRST_LANE = np.eye(1, LANES, dtype=np.float32)
 
 
 @inlined
@@ -14,6 +15,20 @@ def draw(state: Any, limit: int) -> Any:
     """A random integer in [0, limit), from the 64-bit congruential generator `state[0]`."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64((state[0] >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
+
+
+@inlined
+def respond(scores: Any, out: Any, start: int, width: int, values: bool) -> None:
+    """The answer that a row of scores gives. Less the targets, it is the gradient of the loss."""
+    if values:
+        store(out, start, load(scores, start))
+    else:
+        softmax(scores, out, start, width)
+
+
+@inlined
+def curvature_at(answer: Any, values: bool) -> Any:
+    return load(_FIRST_LANE, 0) if values else answer - answer * answer
 
 
 @inlined

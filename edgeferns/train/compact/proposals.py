@@ -19,7 +19,7 @@ def propose(codes: NDArray[np.uint8], n_linear: int, targets: NDArray[np.float32
     unit -= unit.mean(axis=1, keepdims=True)
     spread = np.linalg.norm(unit, axis=1)
     unit /= spread[:, None] + 1e-6
-    classes = targets[::step] / np.sqrt(targets[::step].sum(axis=0) + 1)
+    classes = targets[::step] / np.sqrt(np.abs(targets[::step]).sum(axis=0) + 1)
     explained = np.square(unit @ classes).sum(axis=1)
 
     # Half of the draws go to codes that tell the classes apart alone. The rest are spread evenly,

@@ -8,7 +8,6 @@ from edgeferns.model import Borders, CategoryMap, Encoder
 from edgeferns.model.cost import Cost, encoder_cost
 from edgeferns.model.encoder import Channel
 from edgeferns.model.encoder_fit import with_borders
-from edgeferns.model.layout import Node
 from edgeferns.train.compact.teacher import Teacher
 
 
@@ -17,15 +16,7 @@ class ChannelRanking:
 
     def __init__(self, proposed: Encoder, dtype: str, teacher: Teacher) -> None:
         self._channels, self._dtype = proposed.channels, dtype
-        kinds, first, second, thresholds = teacher.nodes.reshape(-1, 4).T
-        # The root tempers the huge gains of the first few ferns.
-        gains = np.sqrt(np.maximum(teacher.gains.ravel(), 0)) / np.where(
-            kinds == Node.SINGLE, 2, 1.5
-        )
-        merit = np.zeros((len(self._channels), 256))
-        np.add.at(merit, (first, thresholds), gains)
-        np.add.at(merit, (second, thresholds), gains)
-
+        merit = teacher.merits(len(self._channels))
         worth: dict[tuple[int, int], float] = {}  # by (channel, border)
         for index, channel in enumerate(self._channels):
             if isinstance(channel, Borders):

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from edgeferns.model.cost import Cost
 from edgeferns.model.layout import Node
+from edgeferns.train.compact.budget import allowance
 
 _LADDERS: dict[str, tuple[float, ...]] = {
     "depth": (1, 2, 3, 4, 5, 6, 7, 8),
@@ -33,6 +35,12 @@ class Recipe:
     encoder_share: float = 0.12  # of the flash may go to the encoder's tables; 0 folds it away
     luts: int = 0  # to fill, if the model is for an FPGA
     resolution: int = 8  # on an FPGA, the bits of a feature that the nodes read
+    instructions: int | None = None  # for one prediction, if not the flash's usual allowance
+
+    @property
+    def limit(self) -> Cost:
+        usual = allowance(self.flash)
+        return replace(usual, instructions=self.instructions or usual.instructions)
 
     @property
     def size(self) -> int:
@@ -69,19 +77,33 @@ MOVES: tuple[Move, ...] = tuple(
 )
 
 
-def starting_points(flash: int, n_classes: int, wide: bool) -> list[Recipe]:
+def starting_points(size: Recipe, n_classes: int, wide: bool) -> list[Recipe]:
     """Clean labels are best learned directly, in few bits; noisy ones through the teacher.
 
     A `wide` input has more features than an encoder is sure to have room for.
     """
     few = n_classes <= 3
-    direct = Recipe(flash, bits=2 if n_classes <= 12 else 1)
-    taught = Recipe(flash, 5 if few else 4, 4 if few else 2, dropout=0.03, distillation=1)
+    direct = replace(size, bits=2 if n_classes <= 12 else 1)
+    taught = replace(size, depth=4 + few, bits=4 if few else 2, dropout=0.03, distillation=1)
     folded = [replace(recipe, pair_share=0, encoder_share=0) for recipe in (direct, taught)]
     return [
         *(folded if wide else ()),
         direct,
         replace(direct, depth=4 if few else 3, bits=2 if few else 1, dropout=0.03),
+        taught,
+        replace(taught, depth=3, pair_share=0, sweeps=0),
+    ]
+
+
+def value_starting_points(size: Recipe, wide: bool) -> list[Recipe]:
+    """Values need finer tables than classes do, and less noise in training."""
+    direct = replace(size, depth=5, bits=4, pair_share=0.35, dropout=0)
+    taught = replace(direct, distillation=1)
+    return [
+        *([replace(taught, pair_share=0, encoder_share=0)] if wide else ()),
+        direct,
+        replace(direct, bits=8, pair_share=0),
+        replace(direct, dropout=0.12),
         taught,
         replace(taught, depth=3, pair_share=0, sweeps=0),
     ]

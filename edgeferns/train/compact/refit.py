@@ -19,7 +19,7 @@ from edgeferns.model.lanes import (
     total,
 )
 from edgeferns.train.compact.grow import Rows
-from edgeferns.train.compact.numerics import draw, softmax
+from edgeferns.train.compact.numerics import draw, respond
 
 _MOMENTUM, _MEMORY = 0.9, 0.99
 _SIDE_RATE = 0.02  # of the bias and the scale
@@ -81,7 +81,7 @@ def refit_tables(
                     even, odd = odd, even + load(tables, slots[i] + lane)
                 store(sums, lane, (even + odd) * boost)
                 store(errors, lane, load(sums, lane) + load(bias, lane))
-            softmax(errors, errors, 0, width)
+            respond(errors, errors, 0, width, rows.values)
             size = splat(0)
             for lane in range(0, width, LANES):
                 error = load(errors, lane) - load(targets, row * width + lane)

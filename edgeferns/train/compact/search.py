@@ -13,9 +13,16 @@ from edgeferns.model.lut_cost import family_named
 from edgeferns.train.compact import budget
 from edgeferns.train.compact.lut_encoder import with_ranges
 from edgeferns.train.compact.lut_trainer import Limits, LutTrainer
-from edgeferns.train.compact.recipe import MOVES, Recipe, lut_starting_points, starting_points
+from edgeferns.train.compact.objective import objective_of
+from edgeferns.train.compact.recipe import (
+    MOVES,
+    Recipe,
+    lut_starting_points,
+    starting_points,
+    value_starting_points,
+)
 from edgeferns.train.compact.trainer import Effort, Plan, Trainer
-from edgeferns.train.compact.validation import Calibration, Judgement, judge, split
+from edgeferns.train.compact.validation import Calibration, Judgement, split
 from edgeferns.train.task import Progress, Task
 
 _SEARCH_SIZE = 8192  # bytes or LUTs; settings are compared at no more, and the winner is scaled up
@@ -26,19 +33,31 @@ _NEGLIGIBLE_LOSS = 2e-4
 
 
 def fit_model(
-    task: Task, flash: int, seed: int, n_jobs: int | None, progress: Progress
+    task: Task,
+    flash: int,
+    seed: int,
+    n_jobs: int | None,
+    progress: Progress,
+    instructions: int | None = None,
 ) -> tuple[Model, Recipe, Judgement]:
     n_codes = 0 if task.needs_encoder else task.X.shape[1]
     indices = task.X[:, sorted(task.categorical)]
     n_categories = int(indices[indices < 255].max(initial=0))
-    smallest = budget.smallest_flash(task.inputs.dtype, n_codes, len(task.labels), n_categories)
+    smallest = budget.smallest_flash(
+        task.inputs.dtype, n_codes, len(task.labels) or 1, n_categories
+    )
     require(
         flash >= smallest,
         f"a flash budget of {flash} bytes is too small; the smallest that works is {smallest}",
     )
     start = min(flash, max(2 * smallest, min(_SEARCH_SIZE, 1024 + 4 * len(task.y))))
     wide = task.needs_encoder and task.X.shape[1] > 16
-    starts = starting_points(start, len(task.labels), wide)
+    size = Recipe(start, instructions=instructions)
+    starts = (
+        starting_points(size, len(task.labels), wide)
+        if task.labels
+        else value_starting_points(size, wide)
+    )
     return Search(task, Trainer, seed, n_jobs, progress).fit(starts, smallest, flash)
 
 
@@ -58,6 +77,12 @@ def fit_logic(
     return model, recipe, judgement
 
 
+def feature_merits(task: Task, seed: int) -> np.ndarray:
+    """How useful each feature is, going by a teacher that is stopped on held-out rows."""
+    train, held = split(task, _search_rows(task), seed)[0]
+    return Trainer(train, seed, _TEACHER_SIZE // _vectors(task), held).column_merits()
+
+
 class Search:
     def __init__(
         self,
@@ -67,10 +92,10 @@ class Search:
         n_jobs: int | None,
         progress: Progress,
     ) -> None:
-        self._new_trainer, self._seed = trainer, seed
+        self._new_trainer, self._seed, self._objective = trainer, seed, objective_of(task)
         self._task, self._progress, self._done = task, progress, 0.0
         self._threads = Parallel(n_jobs, require="sharedmem", return_as="generator", batch_size=1)
-        folds = split(task, max(20_000, _SEARCH_VECTORS // _vectors(task)), seed)
+        folds = split(task, _search_rows(task), seed)
         self.share_of_rows = min(1, sum(len(part.y) for part in folds[0]) / len(task.y))
         self._held_out = [held for _, held in folds]
         self._trainers = [
@@ -146,17 +171,16 @@ class Search:
         """Judge the recipes, all folds at once, and move the progress on to `share`."""
         plans = {recipe: tuple(t.plan(recipe) for t in self._trainers) for recipe in recipes}
         new = [each for each in dict.fromkeys(plans.values()) if each not in self._by_plans]
-        logits = self._threads(
-            delayed(self._logits)(fold, plan) for each in new for fold, plan in enumerate(each)
+        outputs = self._threads(
+            delayed(self._outputs)(fold, plan) for each in new for fold, plan in enumerate(each)
         )
         y = np.concatenate([held.y for held in self._held_out])
         weights = np.concatenate([held.weights for held in self._held_out])
         waiting, folds = iter(new), []
-        emphasis = self._task.emphasis()
-        for count, result in enumerate(logits, 1):
+        for count, result in enumerate(outputs, 1):
             folds.append(result)
             if len(folds) == len(self._trainers):
-                self._by_plans[next(waiting)] = judge(np.vstack(folds), y, weights, emphasis)
+                self._by_plans[next(waiting)] = self._objective.judge(np.vstack(folds), y, weights)
                 folds = []
             part = count / (len(new) * len(self._trainers))
             self._progress(stage, self._done + part * (share - self._done))
@@ -164,14 +188,18 @@ class Search:
         self.judgements.update({recipe: self._by_plans[each] for recipe, each in plans.items()})
         return min(plans, key=self._loss)
 
-    def _logits(self, fold: int, plan: Plan) -> np.ndarray:
+    def _outputs(self, fold: int, plan: Plan) -> np.ndarray:
         trainer = self._trainers[fold]
         model = trainer.train(plan, _effort(trainer.task), Calibration())
-        return model.scores_of_converted(self._held_out[fold].X, n_jobs=1) * model.class_head.scale
+        return self._objective.outputs(model, self._held_out[fold].X)
 
 
 def _vectors(task: Task) -> int:
     return len(task.labels) // LANES + 1
+
+
+def _search_rows(task: Task) -> int:
+    return max(20_000, _SEARCH_VECTORS // _vectors(task))
 
 
 def _effort(task: Task) -> Effort:

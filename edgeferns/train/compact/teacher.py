@@ -15,7 +15,7 @@ from edgeferns.model.ferns import find_leaves
 from edgeferns.model.lanes import padded_zeros
 from edgeferns.train.compact.ensemble import Ensemble
 from edgeferns.train.compact.grow import Rows, add_fern, as_sums
-from edgeferns.train.compact.nodes import ANY_KIND, Proposals
+from edgeferns.train.compact.nodes import ANY_KIND, SINGLE, Proposals
 from edgeferns.train.task import Task
 
 _ROUND = 25  # ferns between two looks at the validation rows
@@ -36,9 +36,21 @@ class Teacher:
     nodes: NDArray[np.int64]
     gains: NDArray[np.float64]
     tables: NDArray[np.float32]
+    values: bool  # as in `Rows`
 
     def __getitem__(self, ferns: slice) -> "Teacher":
-        return Teacher(self.bias, self.nodes[ferns], self.gains[ferns], self.tables[ferns])
+        nodes, gains, tables = self.nodes[ferns], self.gains[ferns], self.tables[ferns]
+        return replace(self, nodes=nodes, gains=gains, tables=tables)
+
+    def merits(self, n_codes: int) -> NDArray[np.float64]:
+        """How much the nodes gained from each code at each threshold, (codes, 256)."""
+        kinds, first, second, thresholds = self.nodes.reshape(-1, 4).T
+        # The root tempers the huge gains of the first few ferns.
+        gains = np.sqrt(np.maximum(self.gains.ravel(), 0)) / np.where(kinds == SINGLE, 2, 1.5)
+        merits = np.zeros((n_codes, 256))
+        np.add.at(merits, (first, thresholds), gains)
+        np.add.at(merits, (second, thresholds), gains)
+        return merits
 
     def logits(self, codes: NDArray[np.uint8]) -> NDArray[np.float32]:
         count = codes.shape[1]
@@ -51,7 +63,9 @@ class Teacher:
             add_fern(logits, leaves, table, everywhere, 1.0)
         return logits
 
-    def probabilities(self, codes: NDArray[np.uint8]) -> NDArray[np.float32]:
+    def targets(self, codes: NDArray[np.uint8]) -> NDArray[np.float32]:
+        if self.values:
+            return self.logits(codes)
         # The floor keeps their squares from going denormal.
         return np.exp(np.maximum(log_softmax(self.logits(codes), axis=1), -30))
 
@@ -68,9 +82,8 @@ def teach(
     depth = int(np.clip(np.log2(len(rows.weights)) / 2 + 1, 3, 7))
     n_ferns = -(-n_ferns // _ROUND) * _ROUND
     ensemble = Ensemble(rows, n_classes, proposals, [ANY_KIND] * depth, n_ferns, _SAMPLE, seed)
-    teacher = Teacher(
-        ensemble.bias, ensemble.ferns.nodes, ensemble.ferns.gains, ensemble.ferns.tables
-    )
+    nodes, gains, _, tables = ensemble.ferns
+    teacher = Teacher(ensemble.bias, nodes, gains, tables, rows.values)
     unbiased = replace(teacher, bias=np.zeros_like(teacher.bias))
     best_loss, best_size, held_out = np.inf, 0, teacher.bias
     while ensemble.n_grown < min(n_ferns, best_size + _PATIENCE * _ROUND):
@@ -78,12 +91,17 @@ def teach(
         if validation:
             newest = unbiased[ensemble.n_grown - _ROUND : ensemble.n_grown]
             held_out = held_out + newest.logits(validation.codes)
-            surprise = -(validation.targets * log_softmax(held_out, axis=1)).sum(axis=1)
-            if (loss := validation.weights @ surprise) >= best_loss:
+            if (loss := _loss(held_out, validation)) >= best_loss:
                 continue
             best_loss = loss
         best_size = ensemble.n_grown
     return teacher[:best_size]
+
+
+def _loss(scores: NDArray[np.float32], rows: Rows) -> float:
+    if rows.values:
+        return float(rows.weights @ np.square(scores - rows.targets)[:, 0])
+    return float(rows.weights @ -(rows.targets * log_softmax(scores, axis=1)).sum(axis=1))
 
 
 def with_made_up_rows(task: Task, seed: int) -> Task:

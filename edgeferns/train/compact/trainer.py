@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeferns.model import ClassHead, Encoder, Layer, Model
+from edgeferns.model import Encoder, Layer, Model
 from edgeferns.model.cost import encoder_cost
 from edgeferns.model.encoder_fit import propose_channels
 from edgeferns.model.head import columns_for
@@ -19,6 +19,7 @@ from edgeferns.train.compact import budget
 from edgeferns.train.compact.ensemble import Ensemble
 from edgeferns.train.compact.grow import Rows
 from edgeferns.train.compact.nodes import Proposals
+from edgeferns.train.compact.objective import Classes, Values, objective_of
 from edgeferns.train.compact.proposals import propose
 from edgeferns.train.compact.ranking import ChannelRanking
 from edgeferns.train.compact.recipe import Recipe
@@ -70,16 +71,16 @@ class Trainer:
     def __init__(
         self, task: Task, seed: int, teacher_size: int, validation: Task | None = None
     ) -> None:
-        self.task, self._seed, self._n_classes = task, seed, len(task.labels)
+        self.task, self.objective, self._seed = task, objective_of(task), seed
         self._teacher_size, self._validation = teacher_size, validation
-        self._emphasis = task.emphasis()
-        self._prepared = lru_cache(maxsize=4)(partial(_prepare, task, self._emphasis))
+        self._n_classes = self.objective.n_outputs
+        self._prepared = lru_cache(maxsize=4)(partial(_prepare, task, self.objective))
 
     def plan(self, recipe: Recipe) -> Plan:
         """Choose the encoder and count the ferns, with a simpler recipe if the budget is tiny."""
         encoder, shape = self._encoder_and_shape(recipe)
         cost = encoder_cost(encoder, self.task.inputs.dtype)
-        n_ferns = budget.ferns_within(recipe.flash, shape, cost)
+        n_ferns = budget.ferns_within(recipe.limit, shape, cost)
         if n_ferns < 3 and recipe.simpler() != recipe:
             return self.plan(recipe.simpler())
         return Plan(encoder, shape, n_ferns, recipe.dropout, recipe.distillation, recipe.sweeps)
@@ -92,7 +93,7 @@ class Trainer:
         if recipe.encoder_share == 0 and not task.categorical:
             folded = replace(self._proposed(), folded=True)
             return folded, replace(shape, levels=singles, raw_size=task.X.itemsize)
-        room = budget.encoder_room(recipe.flash, recipe.encoder_share or 0.03, shape)
+        room = budget.encoder_room(recipe.limit, recipe.encoder_share or 0.03, shape)
         encoder = self._ranking().best_within(room)
         levels = recipe.levels if len(encoder.linear) > 1 else singles
         return encoder, replace(shape, levels=levels, n_codes=len(encoder.channels))
@@ -100,11 +101,11 @@ class Trainer:
     def train(self, plan: Plan, effort: Effort, calibration: Calibration) -> Model:
         rows, proposals = self._prepared(plan.encoder)
         if plan.distillation:
-            lesson, probabilities = self._lesson()
-            rows = _encoded(lesson, self._emphasis, plan.encoder)
+            lesson, taught = self._lesson()
+            rows = self.objective.rows(lesson, plan.encoder)
             trust = np.ones((len(lesson.y), 1), np.float32)  # made-up rows have no other label
             trust[: len(self.task.y)] = plan.distillation
-            rows.targets[:] += trust * (probabilities - rows.targets)
+            rows.targets[:] += trust * (taught - rows.targets)
         shape, bits = plan.shape, plan.shape.bits
         ensemble = Ensemble(
             rows,
@@ -138,23 +139,32 @@ class Trainer:
     def _model(self, ensemble: Ensemble, plan: Plan, calibration: Calibration) -> Model:
         ensemble = ensemble.first(ensemble.n_grown)
         ensemble.bias = ensemble.bias.copy()
-        excess = calibration.undone * np.log(self._emphasis)
-        ensemble.bias[: self._n_classes] -= excess / calibration.sharpness
+        ensemble.bias[: self._n_classes] += self.objective.bias_change(calibration)
         layer, unit = self._layer(ensemble, plan.shape.bits)
-        head = ClassHead(self.task.labels, float(np.clip(unit * calibration.sharpness, 1e-6, 10)))
+        head = self.objective.head(layer, unit, calibration)
         return without_unused_channels(Model(self.task.inputs, plan.encoder, layer, head))
 
     @_once
     def teacher(self) -> Teacher:
         rows, proposals = self._prepared(self._proposed())
         held = self._validation
-        validation = _encoded(held, self._emphasis, self._proposed()) if held else None
+        validation = self.objective.rows(held, self._proposed()) if held else None
         return teach(rows, self._n_classes, proposals, self._teacher_size, self._seed, validation)
+
+    def column_merits(self) -> NDArray[Any]:
+        """How much the teacher gained from each feature."""
+        width = self.task.X.shape[1]
+        columns = [channel.column for channel in self._proposed().channels] or range(width)
+        return np.bincount(columns, self.teacher().merits(len(columns)).sum(axis=1), width)
 
     @_once
     def _lesson(self) -> tuple[Task, NDArray[np.float32]]:
         lesson = with_made_up_rows(self.task, self._seed)
-        return lesson, self.teacher().probabilities(self._proposed().encode(lesson.X))
+        if self.task.mentor is None:
+            return lesson, self.teacher().targets(self._proposed().encode(lesson.X))
+        taught = padded_zeros(len(lesson.y), self._n_classes + 1)
+        taught[:, : self._n_classes] = self.objective.targets_from(self.task.mentor, lesson.X)
+        return lesson, taught
 
     @_once
     def _proposed(self) -> Encoder:
@@ -170,14 +180,7 @@ class Trainer:
         return ChannelRanking(self._proposed(), self.task.inputs.dtype, self.teacher())
 
 
-def _encoded(task: Task, emphasis: NDArray[Any], encoder: Encoder) -> Rows:
-    targets = padded_zeros(len(task.y), len(task.labels) + 1)
-    targets[np.arange(len(task.y)), task.y] = 1
-    weights = task.weights * emphasis[task.y]
-    return Rows(encoder.encode(task.X), targets, (weights / weights.mean()).astype(np.float32))
-
-
-def _prepare(task: Task, emphasis: NDArray[Any], encoder: Encoder) -> tuple[Rows, Proposals]:
-    rows = _encoded(task, emphasis, encoder)
+def _prepare(task: Task, objective: Classes | Values, encoder: Encoder) -> tuple[Rows, Proposals]:
+    rows = objective.rows(task, encoder)
     n_linear = len(encoder.linear) if encoder.channels else len(rows.codes)
-    return rows, propose(rows.codes, n_linear, rows.targets[:, : len(task.labels)])
+    return rows, propose(rows.codes, n_linear, rows.targets[:, : objective.n_outputs])

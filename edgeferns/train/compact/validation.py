@@ -14,14 +14,14 @@ from edgeferns.train.task import Task
 
 @dataclass(frozen=True)
 class Calibration:
-    sharpness: float = 1  # the factor on the logits
+    sharpness: float = 1  # the factor on the logits, or on the values' distance from their mean
     undone: float = 0  # the share of the rare classes' emphasis that is taken off them
 
 
 @dataclass(frozen=True)
 class Judgement:
     loss: float
-    accuracy: float
+    accuracy: float  # for values, R²
     calibration: Calibration
 
 
@@ -64,3 +64,15 @@ def judge(
     return Judgement(
         loss, float(np.average(right, weights=weights)), Calibration(sharpness, undone)
     )
+
+
+def judge_values(predicted: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> Judgement:
+    """Both are in standard deviations from the mean of the training rows."""
+
+    def mean(values: NDArray[Any]) -> float:
+        return float(np.average(values, weights=weights))
+
+    # A model that has learned noise does better when it is drawn towards the mean.
+    sharpness = float(np.clip(mean(predicted * y) / (mean(predicted**2) + 1e-12), 0.05, 1.1))
+    loss, variance = mean((sharpness * predicted - y) ** 2), mean((y - mean(y)) ** 2)
+    return Judgement(loss, 1 - loss / variance if variance else 1, Calibration(sharpness))
