@@ -87,7 +87,7 @@ def test_a_budget_of_luts(rng):
 @pytest.mark.parametrize("budget", ["flash", "instructions"])
 def test_a_budget_too_small_names_the_smallest_that_works(dtype, budget, rng):
     X = rng.integers(0, 120, (100, 4)).astype(dtype)
-    with pytest.raises(EdgefernsError, match="too small") as refusal:
+    with pytest.raises(EdgefernsError, match=r"too small|too few") as refusal:
         fit(X, X[:, 0] + 1e3, **{budget: 50})
     smallest = int(re.search(r"works is (\d+)", str(refusal.value))[1])
     cost = verify(fit(X, X[:, 0] + 1e3, **{budget: smallest}).model_, X, "cortex-m0").footprint
@@ -114,3 +114,11 @@ def test_the_figures_are_scikit_learns(rng):
     figures = regression_figures(truth, predicted)
     assert figures["r2"] == pytest.approx(r2_score(truth, predicted))
     assert figures["mae"] == pytest.approx(mean_absolute_error(truth, predicted))
+
+
+def test_the_strength_of_a_vibration_is_read_from_windows(rng):
+    strength = rng.uniform(100, 1000, 200)
+    X = (rng.normal(size=(200, 64, 2)) * strength[:, None, None]).astype(np.int16)
+    regressor = fit(X[:120], strength[:120], "3k", hop=16)
+    assert regressor.model_.window.hop == 16
+    assert regressor.score(X[120:], strength[120:]) > 0.85

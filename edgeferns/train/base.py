@@ -30,12 +30,16 @@ class TableEstimator(BaseEstimator):
     input_type: str | None
     categorical_features: Any
 
+    _takes_windows = False
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
     def _converted(self, X: Any, inputs: Inputs) -> NDArray[Any]:
+        if inputs.shape:
+            return inputs.convert(X)
         X = _checked(X)
         if not (hasattr(X, "columns") and inputs.named):  # else matched by name
             validate_data(self, X, reset=False, skip_check_array=True)
@@ -44,7 +48,7 @@ class TableEstimator(BaseEstimator):
     def _checked_rows(self, X: Any, reset: bool = True) -> Any:
         """X, checked but not copied. With `reset`, set the attributes that describe it."""
         with refusing():
-            X = _checked(X)
+            X = _checked(X, self._takes_windows)
             validate_data(self, X, reset=reset, skip_check_array=True)
         count = self.n_features_in_
         require(count <= MAX_FEATURES, f"{count:,} features; the limit is {MAX_FEATURES:,}")
@@ -194,11 +198,12 @@ def _require_classes(classes: NDArray[Any], fewest: int) -> None:
     )
 
 
-def _checked(X: Any) -> Any:
-    """A data frame keeps its columns' types; anything else becomes a two-dimensional array."""
+def _checked(X: Any, allow_nd: bool = False) -> Any:
+    """A data frame keeps its columns' types; anything else becomes an array."""
     if hasattr(X, "columns") and min(X.shape):
         return X
-    return check_array(X if issparse(X) else as_table(X), dtype=None, ensure_all_finite=False)
+    X = X if issparse(X) else as_table(X)
+    return check_array(X, dtype=None, ensure_all_finite=False, allow_nd=allow_nd)
 
 
 def _numbered(groups: Any, n_rows: int) -> NDArray[np.intp] | None:

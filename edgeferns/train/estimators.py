@@ -1,5 +1,6 @@
 """`FernClassifier` and `FernRegressor`: the scikit-learn face of training to a budget."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -16,8 +17,11 @@ from edgeferns.model.cost import parse_bytes
 from edgeferns.train.base import ModelClassifier, ModelEstimator, refusing, seed_from
 from edgeferns.train.compact.lut_trainer import Limits
 from edgeferns.train.compact.objective import require_float32
-from edgeferns.train.compact.search import fit_logic, fit_model
+from edgeferns.train.compact.search import Fitted, fit_logic, fit_model
 from edgeferns.train.task import Progress, Task
+from edgeferns.train.windows import describe_windows, fit_windows
+
+_INSTRUCTIONS_A_BYTE = 5
 
 
 class BudgetedFerns(ModelEstimator):
@@ -27,25 +31,54 @@ class BudgetedFerns(ModelEstimator):
     luts: int | None
     family: str
     instructions: int | None
+    hop: int | None
     time_ordered: bool
     random_state: Any
+
+    _takes_windows = True
 
     def _train(self, task: Task, teacher: Model | None, progress: Progress | None) -> float:
         """Set `model_` and `recipe_`, and return the score on the validation rows."""
         flash = parse_bytes("8k" if self.flash is None else self.flash)
-        if self.luts is None:
-            fit = partial(fit_model, flash=flash, instructions=self.instructions)
-        else:
-            limits = Limits(self.luts, self.family, None if self.flash is None else flash)
-            fit = partial(fit_logic, limits=limits)
-        _check_teacher(teacher, task)
-        task = replace(task, time_ordered=bool(self.time_ordered), mentor=teacher)
         seed, report = seed_from(self.random_state), progress or (lambda *_: None)
+        fit = partial(self._method(task, flash), seed=seed, n_jobs=self.n_jobs, progress=report)
+        _check_teacher(teacher, task)
         with threadpool_limits(1):
-            self.model_, self.recipe_, judgement = fit(
-                task.without_repeats(), seed=seed, n_jobs=self.n_jobs, progress=report
-            )
+            if task.inputs.shape:
+                length = task.inputs.shape[0]
+                hop = length if self.hop is None else self._setting("hop", 1, 2**31)
+                task = replace(task, time_ordered=True, overlap=(length - 1) // hop)
+                fitted = fit_windows(task, flash, self.hop, fit)
+            else:
+                require(
+                    self.hop is None, "hop is for windows: X of shape (windows, time, channels)"
+                )
+                task = replace(task, time_ordered=bool(self.time_ordered), mentor=teacher)
+                fitted = fit(task.without_repeats(), flash)
+        self.model_, self.recipe_, judgement = fitted
         return judgement.accuracy
+
+    def _method(self, task: Task, flash: int) -> Callable[..., Fitted]:
+        """A function of a task and the flash that is left for its model."""
+        windows = bool(task.inputs.shape)
+        if self.luts is not None:
+            require(not windows, "window features have no Verilog core, so they take no luts")
+            require(self.instructions is None, "give a budget of instructions or of LUTs, not both")
+            limits = Limits(self.luts, self.family, None if self.flash is None else flash)
+            return lambda task, _, **options: fit_logic(task, limits, **options)
+        if self.instructions is not None:
+            require(not windows, "a budget of instructions cannot cover window features")
+            return partial(fit_model, instructions=self._setting("instructions", 1, 10**9))
+        # Beside a window's features, the ferns' time hardly counts.
+        return partial(fit_model, instructions=_INSTRUCTIONS_A_BYTE * flash if windows else None)
+
+    def _described(self, X: Any, y: NDArray[Any] | None = None) -> Task:
+        if X.ndim == 2:
+            return super()._described(X, y)
+        require(X.ndim == 3, f"X has shape {X.shape}; windows are (windows, time, channels)")
+        require(self.categorical_features is None, "windows hold no categorical features")
+        inputs = describe_windows(X, self.input_type)
+        return Task(inputs, (), frozenset(), inputs.convert(X), np.asarray(y), np.ones(len(X)))
 
 
 class FernClassifier(ModelClassifier, BudgetedFerns):
@@ -60,6 +93,11 @@ class FernClassifier(ModelClassifier, BudgetedFerns):
         LUTs that the exported Verilog may take, argmax and handshake included.
     family : {"xc7", "ecp5", "ice40", "gowin"}, default="xc7"
         Whose LUTs `luts` counts: xc7's have six inputs, and the others' four.
+    instructions : int, optional
+        The mean instructions that a prediction may take on a Cortex-M0+.
+    hop : int, optional
+        For X of shape (windows, time, channels): the samples from the start of one window to the
+        next. The default is the window's length.
     input_type : {"uint8", "int8", "uint16", "int16", "int32", "float32"}, optional
         The C type of a sample's values. By default it follows the training data.
     categorical_features : list of names, list of positions, or boolean mask, optional
@@ -89,6 +127,7 @@ class FernClassifier(ModelClassifier, BudgetedFerns):
         luts: int | None = None,
         family: str = "xc7",
         instructions: int | None = None,
+        hop: int | None = None,
         input_type: str | None = None,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
@@ -100,6 +139,7 @@ class FernClassifier(ModelClassifier, BudgetedFerns):
         self.luts = luts
         self.family = family
         self.instructions = instructions
+        self.hop = hop
         self.input_type = input_type
         self.categorical_features = categorical_features
         self.class_weight = class_weight
@@ -149,6 +189,7 @@ class FernRegressor(RegressorMixin, BudgetedFerns):
         luts: int | None = None,
         family: str = "xc7",
         instructions: int | None = None,
+        hop: int | None = None,
         input_type: str | None = None,
         categorical_features: Any = None,
         time_ordered: bool = False,
@@ -159,6 +200,7 @@ class FernRegressor(RegressorMixin, BudgetedFerns):
         self.luts = luts
         self.family = family
         self.instructions = instructions
+        self.hop = hop
         self.input_type = input_type
         self.categorical_features = categorical_features
         self.time_ordered = time_ordered
@@ -193,6 +235,7 @@ def _check_teacher(teacher: Model | None, task: Task) -> None:
     if teacher is None:
         return
     require(isinstance(teacher, Model), "teacher takes a Model, such as an estimator's model_")
+    require(not task.inputs.shape, "windows cannot be learned from a teacher")
     ours, theirs = task.inputs, teacher.inputs
     renamed = ours.named and theirs.named and ours.names != theirs.names
     require(

@@ -28,12 +28,13 @@ def ferns_cost(shape: Shape, ferns: int) -> Cost:
     return layer_cost([(shape, ferns)], bias_size=2 if largest_bias < 2**15 else 4)
 
 
-def ferns_within(limit: Cost, shape: Shape, encoder: Cost) -> int:
+def ferns_within(limit: Cost, shape: Shape, encoder: Cost, strict: bool = False) -> int:
     """How many ferns fit beside an encoder of that cost; 0 if not even one does."""
     counts, flash = range(1, MAX_FERNS + 1), limit.flash
     by_flash = bisect_right(counts, flash, key=lambda n: (encoder + ferns_cost(shape, n)).flash)
     # With hundreds of classes, the allowance would leave too few ferns to be of use.
-    most = max(limit.instructions, (encoder + ferns_cost(shape, _FEWEST_IN_TIME)).instructions)
+    useful = (encoder + ferns_cost(shape, _FEWEST_IN_TIME)).instructions
+    most = limit.instructions if strict else max(limit.instructions, useful)
     by_time = bisect_right(
         counts, most, key=lambda n: (encoder + ferns_cost(shape, n)).instructions
     )
@@ -47,9 +48,14 @@ def encoder_room(limit: Cost, share: float, shape: Shape) -> Cost:
     return Cost(int(share * limit.flash), 2.5 * share * limit.instructions, codes)
 
 
-def smallest_flash(dtype: str, n_codes: int, n_classes: int, n_categories: int) -> int:
+def smallest(dtype: str, n_codes: int, n_classes: int, n_categories: int) -> Cost:
     """One node on one feature, whichever it turns out to be. With no codes there is an encoder."""
-    shape = Shape((Node.SINGLE,), 1, columns_for(n_classes), n_codes or 1)
+    shape = Shape((Node.SINGLE,), 1, columns_for(n_classes or 1), n_codes or 1)
     channels = (Linear(1, 1, 1), Borders(1, (2.0**30,)), CategoryMap(1, (0,) * (n_categories + 1)))
-    encoder = max(encoder_cost(Encoder.of([channel]), dtype).flash for channel in channels)
-    return ferns_cost(shape, 1).flash + (0 if n_codes else encoder)
+    costs = [encoder_cost(Encoder.of([channel]), dtype) for channel in channels]
+    encoder = Cost(max(cost.flash for cost in costs), max(cost.instructions for cost in costs))
+    return ferns_cost(shape, 1) + (Cost() if n_codes else encoder)
+
+
+def smallest_flash(dtype: str, n_codes: int, n_classes: int, n_categories: int) -> int:
+    return smallest(dtype, n_codes, n_classes, n_categories).flash

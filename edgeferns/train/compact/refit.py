@@ -97,13 +97,13 @@ def refit_tables(
         pace = min(1, (done + 1) / 10) * (1 + np.cos(np.pi * done / schedule.steps)) / 2
         pace *= np.sqrt(1 - _MEMORY ** (done + 1)) / (1 - _MOMENTUM ** (done + 1))
         for at in range(0, latent.size, LANES):
-            move = _adam(gradient, momentum, memory, at) * splat(pace * schedule.rate)
+            move = adam(gradient, momentum, memory, at) * splat(pace * schedule.rate)
             entry = minimum(maximum(load(latent, at) - move, splat(-1)), splat(1))
             store(latent, at, entry)
             store(tables, at, _quantize(entry, schedule.levels))
         side_gradient[width] = total(scale_gradient)
         for at in range(0, width + LANES, LANES):
-            move = _adam(side_gradient, side[1], side[2], at) * splat(pace * _SIDE_RATE)
+            move = adam(side_gradient, side[1], side[2], at) * splat(pace * _SIDE_RATE)
             if at < width:
                 store(bias, at, load(bias, at) - move)
             else:
@@ -118,7 +118,7 @@ def _quantize(entry: Any, levels: int) -> Any:
 
 
 @inlined
-def _adam(gradient: Any, momentum: Any, memory: Any, at: int) -> Any:
+def adam(gradient: Any, momentum: Any, memory: Any, at: int) -> Any:
     """Take in the gradient, clear it, and return the direction to move against."""
     slope, tiny = load(gradient, at), splat(1e-20)  # `tiny` keeps the averages from going denormal
     mean = load(momentum, at) * splat(_MOMENTUM) + slope * splat(1 - _MOMENTUM) + tiny

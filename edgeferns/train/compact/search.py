@@ -1,5 +1,6 @@
 """Choosing a recipe on validation rows, then training it on all rows."""
 
+import math
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
 
@@ -25,6 +26,8 @@ from edgeferns.train.compact.trainer import Effort, Plan, Trainer
 from edgeferns.train.compact.validation import Calibration, Judgement, split
 from edgeferns.train.task import Progress, Task
 
+Fitted = tuple[Model, Recipe, Judgement]
+
 _SEARCH_SIZE = 8192  # bytes or LUTs; settings are compared at no more, and the winner is scaled up
 _SEARCH_VECTORS = 75_000  # rows in the search, times the vectors that a row of classes takes
 _TEACHER_SIZE = 600
@@ -39,12 +42,15 @@ def fit_model(
     n_jobs: int | None,
     progress: Progress,
     instructions: int | None = None,
-) -> tuple[Model, Recipe, Judgement]:
+) -> Fitted:
     n_codes = 0 if task.needs_encoder else task.X.shape[1]
     indices = task.X[:, sorted(task.categorical)]
     n_categories = int(indices[indices < 255].max(initial=0))
-    smallest = budget.smallest_flash(
-        task.inputs.dtype, n_codes, len(task.labels) or 1, n_categories
+    least = budget.smallest(task.inputs.dtype, n_codes, len(task.labels), n_categories)
+    smallest, fewest = least.flash, math.ceil(least.instructions)
+    require(
+        instructions is None or instructions >= fewest,
+        f"{instructions} instructions are too few; the smallest budget that works is {fewest}",
     )
     require(
         flash >= smallest,
@@ -63,7 +69,7 @@ def fit_model(
 
 def fit_logic(
     task: Task, limits: Limits, seed: int, n_jobs: int | None, progress: Progress
-) -> tuple[Model, Recipe, Judgement]:
+) -> Fitted:
     task = with_ranges(task)
     smallest = limits.require_room(task)
     start = min(limits.luts, max(2 * smallest, min(_SEARCH_SIZE, 1024 + 4 * len(task.y))))
@@ -75,12 +81,6 @@ def fit_logic(
     model, recipe, judgement = search.fit(starts, smallest, limits.luts)
     require(limits.load(model, limits.luts) <= 1, "not even one fern fits the budget; raise it")
     return model, recipe, judgement
-
-
-def feature_merits(task: Task, seed: int) -> np.ndarray:
-    """How useful each feature is, going by a teacher that is stopped on held-out rows."""
-    train, held = split(task, _search_rows(task), seed)[0]
-    return Trainer(train, seed, _TEACHER_SIZE // _vectors(task), held).column_merits()
 
 
 class Search:
@@ -108,9 +108,7 @@ class Search:
         self.judgements: dict[Recipe, Judgement] = {}
         self._by_plans: dict[tuple[Plan, ...], Judgement] = {}
 
-    def fit(
-        self, starts: list[Recipe], smallest: int, largest: int
-    ) -> tuple[Model, Recipe, Judgement]:
+    def fit(self, starts: list[Recipe], smallest: int, largest: int) -> Fitted:
         recipe = self.resize(self.tune(starts), smallest, largest)
         judgement = self.judgements[recipe]
         # Where the search saw only a part of the rows, all of them can feed a larger model.

@@ -80,7 +80,7 @@ class Trainer:
         """Choose the encoder and count the ferns, with a simpler recipe if the budget is tiny."""
         encoder, shape = self._encoder_and_shape(recipe)
         cost = encoder_cost(encoder, self.task.inputs.dtype)
-        n_ferns = budget.ferns_within(recipe.limit, shape, cost)
+        n_ferns = budget.ferns_within(recipe.limit, shape, cost, bool(recipe.instructions))
         if n_ferns < 3 and recipe.simpler() != recipe:
             return self.plan(recipe.simpler())
         return Plan(encoder, shape, n_ferns, recipe.dropout, recipe.distillation, recipe.sweeps)
@@ -98,7 +98,7 @@ class Trainer:
         levels = recipe.levels if len(encoder.linear) > 1 else singles
         return encoder, replace(shape, levels=levels, n_codes=len(encoder.channels))
 
-    def train(self, plan: Plan, effort: Effort, calibration: Calibration) -> Model:
+    def _rows(self, plan: Plan) -> tuple[Rows, Proposals]:
         rows, proposals = self._prepared(plan.encoder)
         if plan.distillation:
             lesson, taught = self._lesson()
@@ -106,6 +106,10 @@ class Trainer:
             trust = np.ones((len(lesson.y), 1), np.float32)  # made-up rows have no other label
             trust[: len(self.task.y)] = plan.distillation
             rows.targets[:] += trust * (taught - rows.targets)
+        return rows, proposals
+
+    def train(self, plan: Plan, effort: Effort, calibration: Calibration) -> Model:
+        rows, proposals = self._rows(plan)
         shape, bits = plan.shape, plan.shape.bits
         ensemble = Ensemble(
             rows,

@@ -2,22 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgeferns.model import Encoder, Inputs, Model, Window
 from edgeferns.model.window_cost import window_cost
 from edgeferns.train.compact import budget
-from edgeferns.train.compact.recipe import Recipe
+from edgeferns.train.compact.search import Fitted
 from edgeferns.train.compact.trainer import Trainer
-from edgeferns.train.compact.validation import Judgement
 from edgeferns.train.task import Task
 from edgeferns.train.windows.candidates import candidate_window
 from edgeferns.train.windows.choice import worthwhile
-
-Fitted = tuple[Model, Recipe, Judgement]
 
 _WEIGHED_ROWS = 10_000
 _TEACHER_SIZE = 300
@@ -30,7 +25,7 @@ def fit_windows(
     dtype = task.inputs.dtype
     candidates = candidate_window(task.inputs, task.X, hop)
     rows = np.random.default_rng(0).permutation(len(task.y))[:_WEIGHED_ROWS]
-    merits = _merits(_table(task.subset(rows), candidates))
+    merits = Trainer(_table(task.subset(rows), candidates), 0, _TEACHER_SIZE).column_merits()
     reserved = budget.smallest_flash("int16", 0, len(task.labels), 0)
     window = worthwhile(candidates, dtype, merits, flash, reserved)
     model, *rest = fit(_table(task, window), flash - window_cost(window, dtype).flash)
@@ -47,12 +42,3 @@ def with_window(model: Model, inputs: Inputs, window: Window) -> Model:
 
 def _table(task: Task, window: Window) -> Task:
     return replace(task, inputs=window.outputs(task.inputs), X=window.compute(task.X))
-
-
-def _merits(task: Task) -> NDArray[Any]:
-    trainer = Trainer(task, 0, _TEACHER_SIZE)
-    teacher = trainer.teacher()
-    columns = np.array([c.column for c in trainer._proposed().channels])
-    kinds, first, second, _ = teacher.nodes.reshape(-1, 4).T
-    gains = np.sqrt(np.maximum(teacher.gains.ravel(), 0)) / np.where(kinds == 0, 2, 1.5)
-    return np.bincount(columns[np.append(first, second)], np.tile(gains, 2), task.X.shape[1])
