@@ -12,7 +12,10 @@ from edgeferns.cli.output import show, show_ports, show_verdict
 def export(
     model: ModelFile,
     output: Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")],
-    to: Annotated[str, typer.Option(help="The back end: c, firmware or verilog.")] = "c",
+    to: Annotated[
+        str,
+        typer.Option(help="c, arduino, cmake, zephyr, esp-idf, micropython, firmware or verilog."),
+    ] = "c",
     name: Annotated[
         str | None,
         typer.Option(help="The prefix of every symbol. [default: the model file's name]"),
@@ -22,18 +25,14 @@ def export(
         typer.Option(help="For verilog: the streams' bits. [default: a whole sample a beat]"),
     ] = None,
 ) -> None:
-    """Write a model as a C header, a blob with the firmware that runs it, or a Verilog core."""
+    """Write a model as a C header, a library, a MicroPython module or a Verilog core."""
     from edgeferns import emit
-    from edgeferns.emit.c_text import name_from
     from edgeferns.emit.verilog import Ports
-    from edgeferns.emit.verilog_text import is_reserved
     from edgeferns.model import load
     from edgeferns.model.circuit import Circuit
 
     loaded = load(model)
-    if name is None:
-        name = name_from(model.stem)
-        name = f"model_{name}" if to == "verilog" and is_reserved(name) else name
+    name = emit.default_name(model.stem, to) if name is None else name
     for path in emit.export(loaded, to, output, name, bus_width=bus_width):
         show("wrote", path)
     if to == "verilog":
@@ -45,7 +44,7 @@ def verify(
     data: DataFile,
     on: Annotated[
         str,
-        typer.Option(help="c (this computer), cortex-m0 (emulated) or rtl (simulated Verilog)."),
+        typer.Option(help="c (this computer); cortex-m0, cortex-m4, rv32 or avr (emulated); rtl."),
     ] = "c",
     salvage: Salvage = False,
     header: Header = None,

@@ -1,0 +1,2 @@
+#define pdFALSE 0
+#define portMAX_DELAY 0xffffffffu
