@@ -55,17 +55,19 @@ def evaluate(
 
     reading = {"target": target, "normal": normal, "pattern": pattern, "salvage": salvage}
     loaded, dataset = load_model_and_data(model, data, header, decimal, labelled=True, **reading)
-    assert dataset.y is not None
+    if dataset.y is None:
+        note(f"{data} has no labels, so all of it counts as normal")
+    y = np.ones(len(dataset.X)) if dataset.y is None else dataset.y
     scores = np.vstack([loaded.scores(batch) for batch in dataset.batches()])
     if loaded.head.kind == "value":
         figures, show_figures = (
-            regression_figures(dataset.y.tolist(), loaded.head.predict(scores)),
+            regression_figures(y.tolist(), loaded.head.predict(scores)),
             _show_fit,
         )
     elif loaded.head.kind == "anomaly":
-        figures, show_figures = detection_figures(dataset.y < 0, scores[:, 0]), _show_alarms
+        figures, show_figures = detection_figures(y < 0, scores[:, 0]), _show_alarms
     else:
-        figures, show_figures = _class_figures(loaded, data, dataset.y, scores), _show_classes
+        figures, show_figures = _class_figures(loaded, data, y, scores), _show_classes
     if as_json:
         typer.echo(json.dumps(figures))
     else:

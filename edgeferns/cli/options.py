@@ -146,6 +146,7 @@ def read_matching(
 ) -> "Dataset":
     """Read the model's features, or cut a log into its windows."""
     from edgeferns.data import Expected, Goal, LogFormat, TextFormat, read_for_model
+    from edgeferns.data.columns import find_all
 
     inputs, source, window = model.inputs, model.source, getattr(model, "window", None)
     require(
@@ -167,6 +168,8 @@ def read_matching(
         LogFormat(length, hop, pattern or source.pattern or None, salvage, source.period),
     )
     data = read_for_model(data_file, expected)
+    found = not target or not data.columns or find_all([target], data.columns)
+    require(found, f"{data_file}: the column {target!r} is missing")
     for text in (*data.notes, *_surprises(inputs, data)):
         note(text)
     return data

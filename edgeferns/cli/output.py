@@ -116,7 +116,8 @@ def show_ports(ports: "Ports", name: str) -> None:
 
 
 def show_verdict(verdict: "Verdict", on: str) -> None:
-    place = {"c": "the host", "cortex-m0": "an emulated Cortex-M0", "rtl": "a simulator"}[on]
+    chip = {"rv32": "RV32", "avr": "ATmega"}.get(on, on.title())
+    place = {"c": "the host", "rtl": "a simulator"}.get(on, f"an emulated {chip}")
     show("ran on", f"{place}, compiled with {verdict.compiler}")
     samples = f"{verdict.rows:,} rows and {verdict.probes} edge cases"
     show(
@@ -130,9 +131,7 @@ def show_verdict(verdict: "Verdict", on: str) -> None:
     if cost := verdict.footprint:
         show("flash", f"{cost.flash:,} bytes")
         show("RAM", f"{cost.ram:,} bytes beside the input")
-        show(
-            "instructions", f"{cost.instructions:,} a prediction (most: {cost.most_instructions:,})"
-        )
+        show(cost.unit, f"{cost.instructions:,} on average, {cost.most_instructions:,} at most")
 
 
 @contextmanager

@@ -36,52 +36,55 @@ _SHARED = ("feature_names", "is_categorical", "sample_rate_hz")
 def read_for_training(path: Path, options: TrainingOptions) -> Dataset:
     require(not (options.target or options.drop), "an .npz file takes no --target or --drop")
     require(len(options.groups) < 2, "an .npz file takes one --group")
-    arrays = _load(path, "train", options.groups, needs_labels=options.goal.task != ANOMALY)
+    arrays, part = _load(path, "train", options.groups, options.goal)
     X, names, log = arrays["X"], _names(arrays), options.log
     require(X.ndim < 4, f"X has shape {X.shape}; images are for the fern networks of edgeferns.nn")
     require(set(options.groups) <= set(arrays), f"the file has no array {''.join(options.groups)}")
     target = _target(arrays, options.goal, training=True)
-    keys = tuple(dict.fromkeys(key for key in (*options.groups, *_GROUPS) if key in arrays))
-    groupings = {groups_of([key]): pd.factorize(arrays[key])[0] for key in keys}
     if X.ndim == 2 and log.window:
-        data = replace(_cut(arrays, keys, target, log), channels=names, group_columns=keys)
-        chosen = dict(list(groupings.items())[: len(options.groups)])
-        data = data if target else replace(data, goal=options.goal)
-        return cutting.for_training(data, chosen, groupings)
-
-    rows = target.present if target and not target.present.all() else slice(None)
-    data = Dataset(X[rows], None, goal=options.goal)
-    data = target.answering(data) if target else data
-    if X.ndim == 3:
+        data = cutting.with_classes(_cut(arrays, options.groups, target, log, training=True))
+        data = replace(data, channels=names)
+    elif X.ndim == 3:
         require(log.window in (None, X.shape[1]), f"X holds windows of {X.shape[1]:,} samples")
         log = replace(log, window=X.shape[1], period=_period(arrays))
-        data = replace(data, channels=names, log=log, held_out="stretches of the windows")
+        data = replace(_rows(arrays, options.groups, target), channels=names, log=log)
     else:
+        data = _rows(arrays, options.groups, target)
         categorical = {*np.flatnonzero(arrays.get("is_categorical", ())).tolist()}
         categorical |= {locate(each, names or [""] * X.shape[1]) for each in options.categorical}
         table = pd.DataFrame(data.X, columns=names, copy=False) if names else data.X
         data = replace(data, X=table, categorical=tuple(sorted(categorical)))
-    for name, groups in groupings.items():
-        if len(np.unique(groups[rows])) > 1:
-            return replace(data, groups=groups[rows], held_out=name)
-    return data
+    goal = target.goal if target else options.goal
+    return replace(data, goal=goal, group_columns=tuple(options.groups), part=part)
 
 
 def read_for_model(path: Path, expected: Expected) -> Dataset:
-    part, goal = "train" if expected.training else "test", expected.goal
-    arrays = _load(path, part, expected.groups, bool(goal) and not expected.needs_no_labels)
-    target = _target(arrays, goal, expected.training) if goal else None
+    goal, training, groups = expected.goal, expected.training, expected.groups
+    arrays, part = _load(path, "train" if training else "test", groups, goal)
+    target = _target(arrays, goal, training) if goal else None
     X, names, window = arrays["X"], _names(arrays), expected.log.window
     if names and expected.named and names != tuple(expected.features) and (X.ndim == 2 or window):
         X = arrays["X"] = X[..., find_columns(expected.features, names)]
     if window and X.ndim == 2 and X.shape[1] == len(expected.features):
-        keys = [key for key in (*expected.groups, *_GROUPS) if key in arrays]
-        return _cut(
-            arrays | {"feature_names": np.array(expected.features)}, keys, target, expected.log
-        )
-    if not target:
-        return Dataset(X, None)
-    return target.answering(Dataset(X if target.present.all() else X[target.present], None))
+        arrays["feature_names"] = np.array(expected.features)
+        return replace(_cut(arrays, groups, target, expected.log, training), part=part)
+    return replace(_rows(arrays, groups, target), part=part, log=expected.log)
+
+
+def _groupings(arrays: Arrays, chosen: Collection[str]) -> dict[str, NDArray[np.intp]]:
+    keys = (key for key in (*chosen, *_GROUPS) if key in arrays)
+    return {groups_of([key]): pd.factorize(arrays[key])[0] for key in keys}
+
+
+def _rows(arrays: Arrays, groups: Collection[str], target: Target | None) -> Dataset:
+    rows = target.present if target and not target.present.all() else slice(None)
+    held_out = "stretches of the windows" if arrays["X"].ndim == 3 else "rows"
+    data = Dataset(arrays["X"][rows], None, held_out=held_out)
+    data = target.answering(data) if target else data
+    for name, codes in _groupings(arrays, groups).items():
+        if len(np.unique(codes[rows])) > 1:
+            return replace(data, groups=codes[rows], held_out=name)
+    return data
 
 
 def _names(arrays: Arrays) -> tuple[str, ...]:
@@ -101,18 +104,24 @@ def _target(arrays: Arrays, goal: Goal, training: bool) -> Target | None:
     return settle(Target("y", arrays["y"], np.ones(len(arrays["y"]), bool), goal), training)
 
 
-def _cut(arrays: Arrays, keys: Collection[str], target: Target | None, log: LogFormat) -> Dataset:
-    X = arrays["X"]
+def _cut(
+    arrays: Arrays, groups: Collection[str], target: Target | None, log: LogFormat, training: bool
+) -> Dataset:
+    X, found = arrays["X"], _groupings(arrays, groups)
     require(X.dtype.kind in "biuf", f"X holds {X.dtype}, and a log needs numbers")
-    firsts = np.any([np.arange(len(X)) == 0, *(changes(arrays[key]) for key in keys)], axis=0)
+    firsts = np.any([np.arange(len(X)) == 0, *map(changes, found.values())], axis=0)
     names = _names(arrays) or tuple(f"x{index}" for index in range(X.shape[1]))
     samples = X if X.itemsize <= 4 else cutting.as_samples(X.T)
     stream = Stream(samples, names, lambda row: f"row {row + 1}", firsts, firsts)
     data = cutting.cut(stream, target, log)
-    return replace(data, log=replace(data.log, period=_period(arrays)))
+    data = replace(data, log=replace(data.log, period=_period(arrays)))
+    chosen = dict(list(found.items())[: len(groups)])
+    return cutting.for_training(data, chosen, found) if training else data
 
 
-def _load(path: Path, part: str, groups: Collection[str], needs_labels: bool) -> Arrays:
+def _load(path: Path, part: str, groups: Collection[str], goal: Goal | None) -> tuple[Arrays, str]:
+    """The arrays without their suffix, and X's name if it has one."""
+    needs_labels = goal is not None and goal.task != ANOMALY
     require(path.stat().st_size, "the file is empty")
     require(zipfile.is_zipfile(path), "this is not an .npz file, or it is truncated")
     try:
@@ -129,7 +138,8 @@ def _load(path: Path, part: str, groups: Collection[str], needs_labels: bool) ->
     require("y" in arrays or not needs_labels, f"the file has no array {keys['y']}")
     for name in {"y", *groups} & set(arrays):
         require(
-            arrays[name].size == len(X) or not (needs_labels or name != "y"),
+            arrays[name].size == len(X) or (name == "y" and not goal),
             f"{keys[name]} needs one label for each of {len(X)} rows",
         )
-    return {"X": X, **shared} | {k: v.ravel() for k, v in arrays.items() if v.size == len(X)}
+    by_row = {name: values.ravel() for name, values in arrays.items() if values.size == len(X)}
+    return {"X": X, **shared, **by_row}, keys["X"] if suffix else ""

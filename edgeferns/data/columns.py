@@ -1,6 +1,7 @@
 """Which columns of a table are the target and the features, and what each of them holds."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,8 +20,8 @@ from edgeferns.data.bookkeeping import (
 from edgeferns.data.dataset import ANOMALY, Dataset, Expected, TrainingOptions, locate
 from edgeferns.data.labels import unify_case
 from edgeferns.data.table import Columns
-from edgeferns.data.targets import comes_in_runs, read_target
-from edgeferns.errors import require
+from edgeferns.data.targets import Target, comes_in_runs, read_target
+from edgeferns.errors import EdgefernsError, require
 from edgeferns.names import find_columns
 
 _TARGET_NAMES = ("label", "target")
@@ -92,22 +93,16 @@ def read_for_training(table: Columns, options: TrainingOptions) -> Dataset:
     reasons = roles.reasons()
 
     rows = target.present if target and not target.present.all() else slice(None)
-    group_names = tuple(names[group] for group in roles.groups)
-    has_clock = any(reason in CLOCKS for reason in reasons.values())
-    is_log = has_clock and (not target or comes_in_runs(target.values, target.goal))
     data = Dataset(
         pd.DataFrame({names[c]: whole_if_possible(v[rows]) for c, v in features.items()}),
         None,
         tuple(names),
         categorical=tuple(i for i, column in enumerate(features) if column in roles.categorical),
         left_out=reasons,
-        time_ordered=is_log,
         goal=options.goal,
-        groups=group_codes(table, roles.groups)[rows] if groups else None,
-        group_columns=group_names,
-        held_out=groups_of(group_names) if groups else "stretches of the log" if is_log else "rows",
     )
-    return target.answering(data) if target else data
+    has_clock = any(reason in CLOCKS for reason in reasons.values())
+    return _completed(data, table, target, roles.groups, has_clock)
 
 
 def read_for_model(table: Columns, expected: Expected) -> Dataset:
@@ -126,18 +121,41 @@ def read_for_model(table: Columns, expected: Expected) -> Dataset:
     if not expected.goal:
         return data
     others = sorted(set(range(len(names))) - set(columns.values()))
-    if expected.needs_no_labels:
-        column = find_target(expected.target, names)
-        column = find_labels(table, others) if column is None else column
-        if column is None:
-            return data
+    column: int | None
+    if expected.goal.task == ANOMALY:
+        column = find_target(table, names, expected.target, others)
     elif expected.target:
         column = locate(expected.target, names)
     else:
         require(others, "the file has no column of labels beside the features")
         column = max(others, key=lambda other: (names_label(names[other]), other))
-    target = read_target(table, column, expected.goal, expected.training)
-    return target.answering(replace(data, X=X[target.present]))
+    target = (
+        None if column is None else read_target(table, column, expected.goal, expected.training)
+    )
+    has_clock = expected.training and any(_is_clock(table, c) for c in others if c != column)
+    data = replace(data, X=X[target.present]) if target else data
+    return _completed(data, table, target, find_all(expected.groups, names), has_clock)
+
+
+def _completed(
+    data: Dataset, table: Columns, target: Target | None, groups: list[int], has_clock: bool
+) -> Dataset:
+    """With its y, and with what validation should hold out."""
+    data = target.answering(data) if target else data
+    if has_clock and (not target or comes_in_runs(target.values, target.goal)):
+        data = replace(data, time_ordered=True, held_out="stretches of the log")
+    if not groups:
+        return data
+    names = tuple(data.columns[group] for group in groups)
+    codes = group_codes(table, groups)[target.present if target else slice(None)]
+    return replace(data, groups=codes, group_columns=names, held_out=groups_of(names))
+
+
+def _is_clock(table: Columns, column: int) -> bool:
+    if column in table.irregular:
+        return holds_timestamps(table.spelled(column))
+    name = "" if column in table.unnamed else table.names[column]
+    return why_not_numbers(name, table.numbers(column)) in CLOCKS
 
 
 def find_labels(table: Columns, among: Sequence[int], required: bool = False) -> int | None:
@@ -152,11 +170,18 @@ def find_labels(table: Columns, among: Sequence[int], required: bool = False) ->
     return among[-1] if required else None
 
 
-def find_target(reference: str, names: Sequence[str]) -> int | None:
-    try:
-        return locate(reference, names) if reference else None
-    except ValueError:
-        return None
+def find_target(table: Columns, names: Sequence[str], trained: str, among: list[int]) -> int | None:
+    """The column that was the target in training or else looks like labels, if there is one."""
+    return next(iter(find_all([trained] if trained else [], names)), find_labels(table, among))
+
+
+def find_all(references: Iterable[str], names: Sequence[str]) -> list[int]:
+    """Those of the columns that the file has."""
+    found = []
+    for reference in references:
+        with suppress(EdgefernsError):
+            found.append(locate(reference, names))
+    return found
 
 
 def group_codes(table: Columns, columns: Collection[int]) -> NDArray[np.intp]:

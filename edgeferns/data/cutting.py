@@ -66,7 +66,6 @@ def for_training(
         notes.append(f"training takes one window in {step}, which still covers the log")
     classifying = data.goal.task == CLASSIFY
     classes = pd.factorize(y)[0] if classifying else np.zeros(len(windows), np.intp)
-    require(classes.any() or not classifying, "only one class has windows; try a shorter --window")
 
     ways = {name: groups[windows.starts] for name, groups in {**chosen, **found, **chosen}.items()}
     ways |= {"recordings": recordings}
@@ -81,6 +80,12 @@ def for_training(
         groups=ways[name] if name else None,
         held_out=name or "stretches of the log",
     )
+
+
+def with_classes(data: Dataset) -> Dataset:
+    alone = data.goal.task == CLASSIFY and len(pd.unique(data.y)) < 2
+    require(not alone, "only one class has windows; try a shorter --window")
+    return data
 
 
 def as_samples(columns: Any) -> NDArray[Any]:

@@ -63,16 +63,11 @@ class Expected:
     groups: Sequence[str] = ()
     log: LogFormat = LogFormat()
 
-    @property
-    def needs_no_labels(self) -> bool:
-        """A detector learns from rows without labels, or from those with the normal one."""
-        return self.training and self.goal is not None and self.goal.task == ANOMALY
-
 
 @dataclass(frozen=True)
 class Dataset:
     X: Any  # a data frame, an array or `Windows`
-    y: NDArray[Any] | None  # labels; values; or 1 for normal and -1 for an anomaly
+    y: NDArray[Any] | None  # labels; values; or 1 (normal) and -1, which a detector can do without
     columns: tuple[str, ...] = ()  # all that the file has
     target: str = ""
     categorical: tuple[int, ...] = ()  # positions in X
@@ -85,6 +80,7 @@ class Dataset:
     held_out: str = "rows"  # what validation holds out, in words
     channels: tuple[str, ...] = ()  # of windows, if they have names
     log: LogFormat = LogFormat()  # as found
+    part: str = ""  # "X_train" or "X_test", if the file holds such an array
 
     def batches(self) -> Iterator[Any]:
         """X, in parts that are small enough to be spelled out."""

@@ -55,18 +55,12 @@ def read_for_training(table: Columns, options: TrainingOptions) -> Dataset:
     reasons = roles.reasons()
     channels = {names[c]: columns.whole_if_possible(v) for c, v in roles.features.items()}
     clocks = [c for c, why in roles.left_out.items() if why in (*bookkeeping.CLOCKS, "row number")]
-    data, order = _windows(table, channels, clocks, [*roles.groups, *ids], labels, target, log)
-
     # People and machines differ more than their recordings do, so the coarsest id comes first.
-    ways = {columns.groups_of([names[c]]): columns.group_codes(table, [c]) for c in ids}
-    ways = dict(sorted(ways.items(), key=lambda way: way[1].max()))
-    chosen = _chosen_groups(table, roles.groups, log.pattern)
-    data = cutting.for_training(
-        replace(data, goal=data.goal if target else goal),
-        *({name: codes[order] for name, codes in each.items()} for each in (chosen, ways)),
-    )
+    ids.sort(key=lambda column: columns.group_codes(table, [column]).max())
+    data, order = _windows(table, channels, clocks, [*roles.groups, *ids], labels, target, log)
+    data = _held_out(data, table, order, roles.groups, ids)
     return replace(
-        data,
+        cutting.with_classes(data if target else replace(data, goal=goal)),
         columns=tuple(names),
         target="" if column is None else data.target,
         left_out=reasons,
@@ -79,17 +73,18 @@ def read_for_model(table: Columns, path: Path, expected: Expected) -> Dataset:
     names = columns.names_for(table, expected)
     used = find_columns(expected.features, names)
     others = sorted(set(range(len(names))) - set(used))
-    column = columns.find_target(expected.target, names)
-    column = columns.find_labels(table, others) if column is None else column
+    column = columns.find_target(table, names, expected.target, others)
     target = _expected_target(table, path, column, expected) if expected.goal else None
 
     labels = _label_codes(table, target) if column is None else columns.group_codes(table, [column])
     others = [other for other in others if other != column]
-    trained = {columns.find_target(group, names) for group in expected.groups}
-    ids = [c for c in others if c in trained or names_recordings(table, c, names[c], labels)]
+    trained = columns.find_all(expected.groups, names)
+    named = [c for c in others if names_recordings(table, c, names[c], labels)]
+    ids = list(dict.fromkeys([*trained, *named]))
     clocks = [c for c in others if c not in ids and is_clock(table, c)]
     channels = {name: table.numbers(c) for name, c in zip(expected.features, used, strict=True)}
-    data, _ = _windows(table, channels, clocks, ids, labels, target, expected.log)
+    data, order = _windows(table, channels, clocks, ids, labels, target, expected.log)
+    data = _held_out(data, table, order, [], ids) if expected.training else data
     return replace(data, columns=tuple(names))
 
 
@@ -134,7 +129,7 @@ def _target_in_names(
         files, goal.labels or [goal.normal] * bool(goal.normal)
     )
     tells_normal = given or (texts and (goal.normal or any(map(names_normal, texts))))
-    if goal.task == ANOMALY and training and not tells_normal:
+    if goal.task == ANOMALY and not tells_normal:
         return None
     if not texts:
         raise EdgefernsError(
@@ -162,17 +157,19 @@ def _label_codes(table: Columns, target: Target | None) -> NDArray[np.intp]:
     return target.codes() if target else np.zeros(len(table), np.intp)
 
 
-def _chosen_groups(
-    table: Columns, groups: Sequence[int], pattern: str | None
-) -> dict[str, NDArray[np.intp]]:
-    if groups:
-        return {
-            columns.groups_of(table.names[c] for c in groups): columns.group_codes(table, groups)
-        }
-    if pattern and "{group}" in pattern and isinstance(table, Folder):
+def _held_out(
+    data: Dataset, table: Columns, order: NDArray[np.intp], groups: list[int], ids: list[int]
+) -> Dataset:
+    def grouping(among: list[int]) -> dict[str, NDArray[np.intp]]:
+        name = columns.groups_of(table.names[column] for column in among)
+        return {name: columns.group_codes(table, among)[order]}
+
+    chosen, pattern = grouping(groups) if groups else {}, data.log.pattern or ""
+    if not groups and "{group}" in pattern and isinstance(table, Folder):
         texts = np.array(file_names.fields_by_pattern(table.files, pattern, "group"))
-        return {"groups of files": pd.factorize(texts)[0][table.file_of_rows()]}
-    return {}
+        chosen = {"groups of files": pd.factorize(texts)[0][table.file_of_rows()[order]]}
+    found = {name: codes for column in ids for name, codes in grouping([column]).items()}
+    return cutting.for_training(data, chosen, found)
 
 
 def _windows(
