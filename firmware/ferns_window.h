@@ -50,13 +50,30 @@ FERNS_INLINE int ferns_uses(const ferns_window_t *window, unsigned statistic)
     return window->kinds >> statistic & 1;
 }
 
-FERNS_INLINE int32_t ferns_sample_at(const ferns_window_t *window, const void *value)
+/* A float comes as its bits. */
+FERNS_INLINE int32_t ferns_value_at(const ferns_window_t *window, const void *x, unsigned column)
 {
-    if (window->raw_kind == 2) return ferns_float_bits((const float *)value);
-    if (window->raw_size == 4) return *(const int32_t *)value;
-    if (window->raw_size == 2 && window->raw_kind) return *(const int16_t *)value;
-    if (window->raw_size == 2) return *(const uint16_t *)value;
-    return window->raw_kind ? *(const int8_t *)value : *(const uint8_t *)value;
+    if (window->raw_kind == 2) return ferns_float_bits((const float *)x + column);
+    if (window->raw_size == 4) return ((const int32_t *)x)[column];
+    if (window->raw_size == 2 && window->raw_kind) return ((const int16_t *)x)[column];
+    if (window->raw_size == 2) return ((const uint16_t *)x)[column];
+    return window->raw_kind ? ((const int8_t *)x)[column] : ((const uint8_t *)x)[column];
+}
+
+/* The level of a raw sample's value on the scale with these two words. */
+FERNS_INLINE int16_t ferns_level(const ferns_window_t *window, const void *sample, int32_t offset,
+                                 unsigned setting)
+{
+    const int32_t raw = ferns_value_at(window, sample, setting & 255);
+    const int shift = (int)(setting >> 8) - 128, floats = window->raw_kind == 2;
+    const int up = !floats && shift < 0 ? -shift : 0;
+    const int32_t whole = floats ? ferns_float_floor(raw, shift) : raw >> (shift + up);
+    const uint32_t limit = 32767u >> up;
+    uint32_t level = (uint32_t)whole - (uint32_t)offset;
+    if (level + limit > 2 * limit) { /* NaN ends here too, and one more than the limit marks it */
+        level = floats && ferns_is_nan(raw) ? limit + 1 : whole < offset ? 0 - limit : limit;
+    }
+    return (int16_t)(level << up);
 }
 
 /* The levels of one channel in `count` raw samples, at least one. */
@@ -65,21 +82,38 @@ FERNS_INLINE void ferns_window_levels(const ferns_window_t *window, const void *
 {
     const int32_t offset = (int32_t)FERNS_READ32(window->scales + 2 * scale);
     const unsigned setting = (unsigned)FERNS_READ32(window->scales + 2 * scale + 1);
-    const int shift = (int)(setting >> 8) - 128, floats = window->raw_kind == 2;
-    const int up = !floats && shift < 0 ? -shift : 0;
-    const uint32_t limit = 32767u >> up;
-    const char *value = (const char *)samples + (setting & 255) * window->raw_size;
     const int16_t *const end = line + count;
     do {
-        const int32_t raw = ferns_sample_at(window, value);
-        const int32_t whole = floats ? ferns_float_floor(raw, shift) : raw >> (shift + up);
-        uint32_t level = (uint32_t)whole - (uint32_t)offset;
-        if (level + limit > 2 * limit) {
-            level = floats && ferns_is_nan(raw) ? limit + 1 : whole < offset ? 0 - limit : limit;
-        }
-        *line = (int16_t)(level << up);
-        value += (unsigned)window->channels * window->raw_size;
+        *line = ferns_level(window, samples, offset, setting);
+        samples = (const char *)samples + (unsigned)window->channels * window->raw_size;
     } while (++line != end);
+}
+
+/* The levels of all channels in one raw sample, a window's length apart. */
+FERNS_INLINE void ferns_window_store(const ferns_window_t *window, const void *sample,
+                                     int16_t *level)
+{
+    const uint32_t *words = window->scales;
+    for (;;) {
+        FERNS_OPAQUE(words);
+        *level = ferns_level(window, sample, (int32_t)FERNS_READ32(words),
+                             (unsigned)FERNS_READ32(words + 1));
+        if ((words += 2) == window->scales + 2 * window->n_scales) return;
+        level += window->length;
+    }
+}
+
+/* Drop the oldest `hop` levels of each channel. */
+FERNS_INLINE void ferns_window_slide(const ferns_window_t *window, int16_t *level, unsigned hop)
+{
+    const int16_t *const last = level + (unsigned)window->n_scales * window->length;
+    for (; level != last; level += hop) {
+        const int16_t *const end = level + (window->length - hop);
+        do {
+            FERNS_OPAQUE(level);
+            *level = level[hop];
+        } while (++level != end);
+    }
 }
 
 /* The quotient, which must be under 2^16. Cortex-M0 would need a library for `/`. */
