@@ -54,10 +54,11 @@ def windowed(window, inputs, make=make_model):
     return replace(model, inputs=inputs, encoder=Encoder.of(lines), window=window)
 
 
-def any_window(seed):
+def any_window(seed, longest=4096):
     """Inputs and a window whose every dimension is drawn from the seed."""
     rng = np.random.default_rng([seed, 2])
     length = int(rng.choice([2, 3, 5, 16, 33, 50, 64, 100, 128, 200, 256, 257, 1000, 4096]))
+    length = min(length, longest)
     channels = int(rng.choice([1, 2, 3, 6, 11, 40] if length < 60 else [1, 2, 3]))
     inputs = window_inputs(length, channels, [*INPUT_TYPES, "float32", "float32"][seed % 8])
     statistics = rng.permutation(len(Statistic))[: rng.choice([1, 2, 4, 6, 8, 8])]

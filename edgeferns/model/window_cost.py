@@ -9,40 +9,49 @@ from typing import NamedTuple
 from edgeferns.model.window import Window
 from edgeferns.model.window_kernel import Statistic
 
-# Beside what they share.
-_CODE = dict(zip(Statistic, (20, 20, 20, 40, 50, 70, 230, 520), strict=True))
 _LOGARITHMS = {Statistic.STEP, Statistic.DEVIATION, Statistic.BAND}
 _PRODUCTS = {Statistic.DEVIATION, Statistic.CORRELATION}
-_EACH_SAMPLE: dict[int, int] = {
-    Statistic.DEVIATION: 8,
-    Statistic.CROSSINGS: 9,
-    Statistic.CORRELATION: 24,
+
+# For each statistic: its code, and a feature's instructions once and for each sample.
+_PRICES: dict[int, tuple[int, int, int]] = {
+    Statistic.MEAN: (4, 60, 0),
+    Statistic.MINIMUM: (12, 60, 0),
+    Statistic.MAXIMUM: (20, 60, 0),
+    Statistic.STEP: (36, 170, 0),
+    Statistic.DEVIATION: (68, 130, 9),
+    Statistic.CROSSINGS: (68, 70, 10),
+    Statistic.CORRELATION: (248, 760, 27),
+    Statistic.BAND: (548, 160, 0),
 }
 
 
 class WindowCost(NamedTuple):
     flash: int
-    instructions: float  # for one window
+    instructions: int  # for one window, given whole or pushed: whichever takes more
     ram: int  # stack, and the state of a stream
 
 
 def window_cost(window: Window, dtype: str) -> WindowCost:
     floats, used = dtype == "float32", window.statistics
+    length, channels = window.length, len(window.scales)
     centres = max(used) >= Statistic.DEVIATION
-    code = 620 + 60 * floats + 90 * centres + sum(_CODE[statistic] for statistic in used)
-    code += 40 * bool(used & _LOGARITHMS) + 40 * bool(used & _PRODUCTS)
+    code = 636 + 104 * floats + 64 * (length > 64) + 48 * (window.hop < length) + 52 * centres
+    code += 20 * bool(used & _LOGARITHMS) + 48 * bool(used & _PRODUCTS)
+    code += sum(_PRICES[statistic][0] for statistic in used)
+    tables = 8 * channels + 4 * len(window.features)
 
-    reading = 150 + window.length * (42 + 24 * floats + 10 * centres)
-    spectra = {f.scale for f in window.features if f.statistic == Statistic.BAND}
-    instructions = len(window.scales) * reading
-    instructions += len(spectra) * 2**window.log_size * (36 + 12 * window.log_size)
-    for feature in window.features:
-        instructions += 110 + window.length * _EACH_SAMPLE.get(feature.statistic, 0)
-        if feature.statistic == Statistic.CORRELATION:
-            instructions += reading + 400
-        elif feature.statistic == Statistic.BAND:
-            instructions += 15 * (feature.last - feature.first + 1)
+    bands = [feature for feature in window.features if feature.statistic == Statistic.BAND]
+    reads = channels + sum(f.statistic == Statistic.CORRELATION for f in window.features)
+    pushed = min(window.hop, length)
+    whole = reads * length * (23 + 20 * floats)
+    streamed = 30 * window.hop + channels * (pushed * (42 + 18 * floats) + 7 * (length - pushed))
+    instructions = 80 + max(whole, streamed) + reads * (350 + length * (24 + 10 * centres))
+    instructions += sum(
+        _PRICES[f.statistic][1] + _PRICES[f.statistic][2] * length for f in window.features
+    )
+    transform = 120 + 2**window.log_size * (11 + 16 * window.log_size)
+    instructions += transform * len({band.scale for band in bands})
+    instructions += 15 * sum(band.last - band.first + 1 for band in bands)
 
-    values = window.work_size + len(window.features) + len(window.scales) * window.length
-    tables = 8 * len(window.scales) + 4 * len(window.features)
-    return WindowCost(code + tables, instructions, 200 + 2 * values)
+    values = window.work_size + len(window.features) + channels * length
+    return WindowCost(code + tables, instructions, 256 + 2 * values)
