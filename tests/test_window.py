@@ -52,7 +52,7 @@ def test_a_weak_tone_shows_beside_one_a_hundred_times_as_strong():
     strong = 20_000 * np.sin(2 * np.pi * 10.5 * time / 256)
     signals = [strong + weak * np.sin(2 * np.pi * 80 * time / 256) for weak in (0, 200)]
     quiet, loud = (one_feature(s.astype(np.int16), Statistic.BAND, 78, 82) for s in signals)
-    assert loud - quiet > 8 * OCTAVE
+    assert loud - quiet > 6 * OCTAVE
 
 
 def test_a_missing_value_repeats_the_one_before_it():

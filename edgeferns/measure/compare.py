@@ -24,7 +24,6 @@ from edgeferns.model.probes import probe_samples
 TARGETS = ("c", *CHIPS, "rtl")
 _NAME = "model"
 _PROBES = 256
-_STREAMED_ON_HOST, _STREAMED_ON_CHIP = 1000, 30  # windows
 # The function of the scores that is compared beside them and the prediction, by kind of head.
 _DETAILS = {"class": "confidence", "value": "fixed", "anomaly": "is_anomaly"}
 _PREDICT, _SCORES, _DETAIL = range(3)  # the entries of measure/cortex_m0.c.j2
@@ -56,19 +55,21 @@ class Verdict:
         require(self.streams_equally, "C's streaming call differs from Python")
 
 
-def verify(model: Model, X: Any, on: str = "c", compiler: Compiler | None = None) -> Verdict:
+def verify(
+    model: Model, X: Any, on: str = "c", compiler: Compiler | None = None, probes: int = _PROBES
+) -> Verdict:
     """Run X through the model on the host ("c"), one of the emulated CHIPS, or simulated "rtl"."""
     require(on in TARGETS, f"cannot verify on {on!r}; choose from {', '.join(TARGETS)}")
     rows = model.inputs.convert(X)
     require(len(rows), "there are no rows to verify")
-    samples = np.vstack([rows, probe_samples(model, _PROBES)])
+    samples = np.vstack([rows, probe_samples(model, probes)])
     if on == "rtl":
         return _verify_verilog(model, samples, len(rows))
     compiler = compiler or compiler_for(on)
     scores = model.scores_of_converted(samples)
     expected = np.column_stack([scores, *_answers(model.head, scores)])
     names = {"name": _NAME, "detail": _DETAILS[model.head.kind], "streams": bool(model.window)}
-    most_streamed = _STREAMED_ON_HOST if on == "c" else _STREAMED_ON_CHIP
+    most_streamed = 2 + (4 * probes if on == "c" else probes // 8)  # windows
     stream = Stream(model, samples, most_streamed) if model.window else None
 
     footprint = None
@@ -91,7 +92,7 @@ def verify(model: Model, X: Any, on: str = "c", compiler: Compiler | None = None
             footprint = chip.footprint(rows)
             streams = not stream or stream.equals_chip(chip)
     differing = np.flatnonzero((answers != expected).any(axis=1))
-    return Verdict(compiler.name, len(rows), _PROBES, differing, footprint, streams_equally=streams)
+    return Verdict(compiler.name, len(rows), probes, differing, footprint, streams_equally=streams)
 
 
 def _answers(head: Head, scores: NDArray[np.int32]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -115,7 +116,13 @@ def _verify_verilog(model: Model, samples: NDArray[Any], n_rows: int) -> Verdict
     taken = form.values(form.integers_of_converted(rows))
     altered = (model.scores_of_converted(taken) != model.scores_of_converted(rows)).any(axis=1)
     return Verdict(
-        "Icarus Verilog", n_rows, _PROBES, differing, None, "Verilog", int(altered.sum())
+        "Icarus Verilog",
+        n_rows,
+        len(samples) - n_rows,
+        differing,
+        None,
+        "Verilog",
+        int(altered.sum()),
     )
 
 

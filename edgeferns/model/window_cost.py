@@ -43,8 +43,8 @@ def window_cost(window: Window, dtype: str) -> WindowCost:
     bands = [feature for feature in window.features if feature.statistic == Statistic.BAND]
     reads = channels + sum(f.statistic == Statistic.CORRELATION for f in window.features)
     pushed = min(window.hop, length)
-    whole = reads * length * (23 + 20 * floats)
-    streamed = 30 * window.hop + channels * (pushed * (42 + 18 * floats) + 7 * (length - pushed))
+    whole = reads * length * (24 + 19 * floats)
+    streamed = 30 * pushed + channels * (pushed * (42 + 18 * floats) + 7 * (length - pushed))
     instructions = 80 + max(whole, streamed) + reads * (350 + length * (24 + 10 * centres))
     instructions += sum(
         _PRICES[f.statistic][1] + _PRICES[f.statistic][2] * length for f in window.features

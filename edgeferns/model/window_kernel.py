@@ -29,7 +29,7 @@ def compute_features(X: Any, scales: Any, features: Any, log_size: int, out: Any
     summaries = np.empty((len(scales), Statistic.STEP + 1), np.int64)
     gains = np.empty(len(scales), np.int64)
     spectrum = np.empty(1 << log_size, np.int32)
-    turns, places = _turns(log_size), _bit_reversal(log_size)
+    sine_of, places = sines(log_size), _bit_reversal(log_size)
     for row in range(len(X)):
         for index in range(len(scales)):
             read_levels(
@@ -43,7 +43,7 @@ def compute_features(X: Any, scales: Any, features: Any, log_size: int, out: Any
             if statistic == Statistic.BAND:
                 if transformed != scale:
                     _taper(line, log_size, places, spectrum)
-                    _hartley(spectrum, turns)
+                    _hartley(spectrum, sine_of)
                     transformed = scale
                 out[row, index] = _logarithm(_power(spectrum, first, last)) - gain
             elif statistic == Statistic.CORRELATION:
@@ -119,7 +119,7 @@ def _crossings(line: Any) -> int:
 
 
 @kernel
-def _turns(log_size: int) -> Any:
+def sines(log_size: int) -> Any:
     """The sine of each multiple of a full turn over the size, up to a right angle."""
     angle = np.arange((1 << log_size) // 4 + 1) << (16 - log_size)
     square = angle * angle >> 14
@@ -143,12 +143,12 @@ def _taper(line: Any, log_size: int, places: Any, out: Any) -> None:
 
 
 @kernel
-def _hartley(values: Any, turns: Any) -> None:
+def _hartley(values: Any, sine_of: Any) -> None:
     size, half = len(values), 1
     while half < size:
         stride = size // (2 * half)
         for k in range(1, half // 2):
-            sine, cosine = turns[k * stride], turns[size // 4 - k * stride]
+            sine, cosine = sine_of[k * stride], sine_of[size // 4 - k * stride]
             for block in range(half, size, 2 * half):
                 a, b = values[block + k], values[block + half - k]
                 values[block + k] = a * cosine + b * sine >> 14

@@ -21,8 +21,6 @@ from edgeferns.train.compact.search import Fitted, fit_logic, fit_model
 from edgeferns.train.task import Progress, Task
 from edgeferns.train.windows import describe_windows, fit_windows
 
-_INSTRUCTIONS_A_BYTE = 5
-
 
 class BudgetedFerns(ModelEstimator):
     """Hands a task to the method that the budgets call for."""
@@ -48,7 +46,7 @@ class BudgetedFerns(ModelEstimator):
                 length = task.inputs.shape[0]
                 hop = length if self.hop is None else self._setting("hop", 1, 2**31)
                 task = replace(task, time_ordered=True, overlap=(length - 1) // hop)
-                fitted = fit_windows(task, flash, self.hop, fit)
+                fitted = fit_windows(task, flash, self.hop, fit, self.instructions)
             else:
                 require(
                     self.hop is None, "hop is for windows: X of shape (windows, time, channels)"
@@ -67,10 +65,8 @@ class BudgetedFerns(ModelEstimator):
             limits = Limits(self.luts, self.family, None if self.flash is None else flash)
             return lambda task, _, **options: fit_logic(task, limits, **options)
         if self.instructions is not None:
-            require(not windows, "a budget of instructions cannot cover window features")
             return partial(fit_model, instructions=self._setting("instructions", 1, 10**9))
-        # Beside a window's features, the ferns' time hardly counts.
-        return partial(fit_model, instructions=_INSTRUCTIONS_A_BYTE * flash if windows else None)
+        return fit_model
 
     def _described(self, X: Any, y: NDArray[Any] | None = None) -> Task:
         if X.ndim == 2:

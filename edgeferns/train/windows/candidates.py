@@ -38,7 +38,10 @@ def describe_windows(X: Any, dtype: str | None) -> Inputs:
     check_window(length, channels, 1)
     samples = as_numbers(np.reshape(X, (-1, channels)), "a window")
     inputs = describe_inputs(samples, None, (), dtype)
-    return Inputs(inputs.dtype, inputs.names, named=False, shape=(length, channels))
+    if not dtype and inputs.dtype == "float32" and samples.dtype.kind in "iu":
+        # One huge outlier must not cost all other readings their last digits.
+        dtype = "int32" if np.array_equal(samples, samples.astype(np.int32)) else None
+    return Inputs(dtype or inputs.dtype, inputs.names, named=False, shape=(length, channels))
 
 
 def candidate_window(inputs: Inputs, X: NDArray[Any], hop: int | None) -> Window:
