@@ -16,7 +16,7 @@ from edgeferns.model import Encoder, Group, Layer, Model, SparseGroup
 from edgeferns.model.cost import model_cost, spell_bytes
 from edgeferns.model.probes import probe_samples
 from edgeferns.model.window import Window
-from edgeferns.model.window_kernel import Statistic, _turns
+from edgeferns.model.window_kernel import Statistic, sines
 
 _MOST_BYTES = 2**22  # a board keeps the tables in RAM
 _SELF_TEST_BYTES = 2048
@@ -83,7 +83,7 @@ def _window_tables(window: Window, floats: bool) -> dict[str, str]:
         "SCALES": listed,
         **{f"{f.upper()}_OF": _array([getattr(e, f) for e in window.features]) for f in fields},
         **(
-            {"SINES": _array(_turns(window.log_size), "H")}
+            {"SINES": _array(sines(window.log_size), "H")}
             if Statistic.BAND in window.statistics
             else {}
         ),
