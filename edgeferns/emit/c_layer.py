@@ -9,6 +9,8 @@ from edgeferns.emit.templates import render
 from edgeferns.model import Encoder, Group, Model
 from edgeferns.model.layout import Node, Shape
 from edgeferns.model.packing import Constant, pack_encoder, pack_group
+from edgeferns.model.thumb import Thumb
+from edgeferns.model.unrolled import Unrolled
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,35 @@ def layer_parts(model: Model) -> list[str]:
     """The files of firmware/ that the layer's code calls."""
     encodes = bool(pack_encoder(model.encoder, model.inputs.dtype))
     sparse = any(group.sparse for group in model.layer.groups)
-    return ["port", *["encode"] * encodes, "kernel", *["sparse"] * sparse]
+    kernel = "unrolled" if model.layer.unrolled else "kernel"
+    return ["port", *["encode"] * encodes, kernel, *["sparse"] * sparse]
 
 
 def render_layer(model: Model, own: str, function: str, input_type: str) -> str:
     """Tables, and `void function(const input_type *x, int32_t *scores)`. `own` is their prefix."""
+    template, values = ("unrolled", _unrolled) if model.layer.unrolled else ("layer", _looped)
+    return render(
+        f"c/{template}.h",
+        **values(model, own),
+        model=model,
+        own=own,
+        OWN=own.upper(),
+        function=function,
+        input_type=input_type,
+        encoder=render_encoder(model.encoder, model.inputs.dtype, own, f"{own}_encode", input_type),
+    )
+
+
+def _unrolled(model: Model, own: str) -> dict[str, Any]:
+    layer = Unrolled(model)
+    table, floats = (
+        _Array("table", "uint32_t", layer.table.tolist()),
+        model.inputs.dtype == "float32",
+    )
+    return {"layer": layer, "thumb": Thumb(layer), "table": table, "floats": floats}
+
+
+def _looped(model: Model, own: str) -> dict[str, Any]:
     bias = Constant("bias", model.layer.bias.tolist(), signed=True)
     constants: list[Constant | _Array] = [bias]
     groups, lane_words = [], 0
@@ -38,20 +64,7 @@ def render_layer(model: Model, own: str, function: str, input_type: str) -> str:
             pointers[field] = f"{own}_{field}{index}"
         groups.append(pointers | group_fields(shape, group, model.inputs.dtype))
         lane_words = max(lane_words, shape.lane_words)
-
-    return render(
-        "c/layer.h",
-        model=model,
-        own=own,
-        OWN=own.upper(),
-        function=function,
-        input_type=input_type,
-        encoder=render_encoder(model.encoder, model.inputs.dtype, own, f"{own}_encode", input_type),
-        constants=constants,
-        bias=bias,
-        groups=groups,
-        lane_words=lane_words,
-    )
+    return {"constants": constants, "bias": bias, "groups": groups, "lane_words": lane_words}
 
 
 def render_encoder(encoder: Encoder, dtype: str, own: str, function: str, input_type: str) -> str:

@@ -14,7 +14,7 @@ from edgeferns.measure.tools import Compiler, require_modules
 
 __all__ = ["INPUT", "OUTPUT", "Chip", "Footprint"]
 
-_COUNTED_SAMPLES = 1000  # with an early exit, the mean of fewer would be a matter of luck
+_COUNTED_SAMPLES = 10_000  # with an early exit, the mean of fewer would be a matter of luck
 _COUNTED_STEPS = 4_000_000  # no further sample is begun after these
 
 

@@ -5,9 +5,11 @@ under arm-none-eabi-gcc and clang at -Os, and tests/test_cost.py holds them agai
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from numbers import Integral
+from typing import Any, NamedTuple
 
 from edgeferns.errors import EdgefernsError, require
 from edgeferns.model.encoder import Encoder
@@ -15,6 +17,8 @@ from edgeferns.model.layout import Node, Shape
 from edgeferns.model.model import Model
 from edgeferns.model.packing import Constant, pack_encoder
 from edgeferns.model.sparse import SparseGroup
+from edgeferns.model.thumb import Thumb
+from edgeferns.model.unrolled import Unrolled
 from edgeferns.model.window_cost import window_cost
 
 MAX_FLASH = 16 * 2**20
@@ -22,6 +26,8 @@ MAX_FLASH = 16 * 2**20
 _MARGIN = 40  # bytes, for the caller's own code and for other versions of the compilers
 _ENCODER_CODE = {"linear": (70, 164), "borders": (115, 146), "maps": (68, 109)}  # integer, float
 _ENCODER_FRAME = 40
+_UNROLLED_HEAD = 240  # bytes
+_CALL_INSTRUCTIONS = 8  # of predict, around the unrolled code
 
 
 @dataclass(frozen=True)
@@ -57,16 +63,62 @@ def model_cost(model: Model) -> Cost:
     if model.window:
         features = Cost(*window_cost(model.window, model.inputs.dtype))
         return features + model_cost(model.without_window)
+    return encoder_cost(model.encoder, model.inputs.dtype) + _ferns_cost(model)
+
+
+def mean_instructions(model: Model) -> int:
+    """The most that a prediction takes on average, for samples like the training rows."""
+    worst, counted = model_cost(model).instructions, model.layer.mean_instructions
+    return round(
+        worst - _ferns_cost(model.without_window).instructions + counted if counted else worst
+    )
+
+
+class Route(NamedTuple):
+    """The instructions of a layer with exits, without its encoder."""
+
+    stops: Sequence[float]  # for a sample that stops after each group, beside its checks
+    check: Callable[[Any], Any]  # of one check, for each row of sums; the most for None
+
+
+def route(model: Model) -> Route:
+    """The last group counts as checked too."""
+    if model.layer.unrolled:
+        return _unrolled_route(model, Thumb(Unrolled(model)))
     groups = [(Shape.of(group, model), group.n_ferns) for group in model.layer.groups]
-    bias = Constant("bias", model.layer.bias.tolist(), signed=True)
-    cost = encoder_cost(model.encoder, model.inputs.dtype) + layer_cost(groups, bias.size)
-    if checks := len(model.layer.exits):
-        cost += Cost(64 + 44 * checks, checks * (20 + 20 * len(bias.values)), 16)
-    for group, (shape, _) in zip(model.layer.groups, groups, strict=True):
+    stops = [layer_cost(groups[:count], 4).instructions for count in range(1, len(groups) + 1)]
+    return Route(stops, lambda _: _check_cost(len(model.layer.bias)).instructions)
+
+
+def _unrolled_route(model: Model, code: Thumb) -> Route:
+    around = code.ending_instructions() + _CALL_INSTRUCTIONS + 12 * bool(model.encoder.channels)
+    return Route(
+        list(accumulate(code.stage_instructions(), initial=around))[1:], code.check_instructions
+    )
+
+
+def _ferns_cost(model: Model) -> Cost:
+    layer, columns = model.layer, len(model.layer.bias)
+    if layer.unrolled:
+        code = Thumb(Unrolled(model))
+        stops, check = _unrolled_route(model, code)
+        worst = stops[-1] + len(stops) * check(None)
+        flash = code.flash + _UNROLLED_HEAD + 40 * bool(model.encoder.channels) + _MARGIN
+        return Cost(flash, worst, code.stack + 32 + 5 * max(columns, 2))
+    groups = [(Shape.of(group, model), group.n_ferns) for group in layer.groups]
+    cost = layer_cost(groups, Constant("bias", layer.bias.tolist(), signed=True).size)
+    cost += sum(
+        (_check_cost(columns) for _ in layer.exits), Cost(64, 0, 16) if layer.exits else Cost()
+    )
+    for group, (shape, _) in zip(layer.groups, groups, strict=True):
         if isinstance(group, SparseGroup):
             steps = sum(size.bit_length() for size in group.sizes.tolist())  # of the bisections
             cost += Cost(4 * shape.sparse_words(group.sizes), 26 * steps)
     return cost
+
+
+def _check_cost(columns: int) -> Cost:
+    return Cost(44, 20 + 20 * columns)
 
 
 def encoder_cost(encoder: Encoder, dtype: str) -> Cost:

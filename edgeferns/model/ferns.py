@@ -111,6 +111,15 @@ class Layer:
         require(counted and type(self.unrolled) is bool, "the layer's notes are malformed")
         require(self.reach <= MAX_SCORE, "the scores could overflow")
 
+    def __str__(self) -> str:
+        kinds: dict[str, int] = {}
+        for g in self.groups:
+            kind = f"ferns of depth {g.depth} with {'sparse ' * g.sparse}{g.bits}-bit tables"
+            kinds[kind] = kinds.get(kind, 0) + g.n_ferns
+        parts = [f"{count} {'unrolled ' * self.unrolled}{kind}" for kind, count in kinds.items()]
+        exits = f"{len(self.exits)} early exit{'s' * (len(self.exits) > 1)}"
+        return " and ".join(parts + [exits] * bool(self.exits))
+
     @property
     def reach(self) -> int:
         """No sum is further from 0."""

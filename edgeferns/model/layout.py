@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.model.ferns import Group
-from edgeferns.model.model import Model
+
+if TYPE_CHECKING:
+    from edgeferns.model.model import Model
 
 
 class Node(IntEnum):
@@ -35,7 +37,7 @@ class Shape:
     sparse: bool = False
 
     @classmethod
-    def of(cls, group: Group, model: Model) -> "Shape":
+    def of(cls, group: Group, model: "Model") -> "Shape":
         n_codes = model.encoder.n_codes(model.inputs)
         if model.encoder.folded:
             raw_size = np.dtype(model.inputs.dtype).itemsize

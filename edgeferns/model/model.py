@@ -20,6 +20,7 @@ from edgeferns.model.head import HEADS, ClassHead, Head
 from edgeferns.model.inputs import Inputs
 from edgeferns.model.learner import Learner
 from edgeferns.model.sparse import SparseGroup
+from edgeferns.model.unrolled import require_unrollable
 from edgeferns.model.window import Window
 
 _CHUNK = 4096  # rows scored at a time
@@ -67,6 +68,8 @@ class Model:
             single = (group.signs[:, :, 0] == 1).all() and not group.signs[:, :, 1:].any()
             require(single, "with a folded encoder, each node reads one code")
             require(not group.sparse, "with a folded encoder, tables are dense")
+        if self.layer.unrolled:
+            require_unrollable(self.layer)
         require(self.head.fits(self.layer), "the tables do not match the head")
         if self.learner:
             require(self.learner.is_part_of(self.layer), "the learner does not match the layer")
@@ -205,12 +208,8 @@ class Model:
         return Model.from_bytes, (self.to_bytes(),)
 
     def __str__(self) -> str:
-        ferns = " and ".join(
-            f"{g.n_ferns} ferns of depth {g.depth} with {'sparse ' * g.sparse}{g.bits}-bit tables"
-            for g in self.layer.groups
-        )
         features = f"{len(self.window.features)} window features of " if self.window else ""
-        return f"{ferns}, {features}{self.inputs}, {self.head}"
+        return f"{self.layer}, {features}{self.inputs}, {self.head}"
 
     def __repr__(self) -> str:
         return f"<Model: {self}>"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from edgeferns.model.encoder import Channel, Encoder
 from edgeferns.model.ferns import Group
 from edgeferns.model.layout import Node, Shape
-from edgeferns.model.model import Model
 from edgeferns.model.sparse import SparseGroup
 
+if TYPE_CHECKING:
+    from edgeferns.model.model import Model
 
-def pack_group(group: Group, model: Model) -> dict[str, NDArray[Any]]:
+
+def pack_group(group: Group, model: "Model") -> dict[str, NDArray[Any]]:
     """The arrays of a `ferns_group_t` that are in use."""
     shape = Shape.of(group, model)
     return _pack(shape, *fold(group, model)) if shape.raw_size else pack_over_codes(group, shape)
@@ -65,7 +67,7 @@ def _pack(shape: Shape, group: Group, *folded: NDArray[Any]) -> dict[str, NDArra
     return arrays
 
 
-def fold(group: Group, model: Model) -> tuple[Group, NDArray[Any], NDArray[Any], NDArray[Any]]:
+def fold(group: Group, model: "Model") -> tuple[Group, NDArray[Any], NDArray[Any], NDArray[Any]]:
     """Turn `code > threshold` into `raw > limit`, with limits numbered as by `ferns_next_raw`.
 
     Returns the group with tables to match, and each node's column, limit and answer to a NaN.
