@@ -28,19 +28,20 @@ FERNS_INLINE uint8_t ferns_saturate(int32_t value, int32_t offset)
     return (uint8_t)(value < offset ? 0 : code > 255 ? 255 : code);
 }
 
-/* How many of the `count` rising borders from `first` on are less than `value`. */
+/* How many of the `count` rising borders from `first` on, at least one, are less than `value`. */
 FERNS_INLINE uint8_t ferns_rank(int32_t value, const void *borders, unsigned size, unsigned first,
                                 unsigned count)
 {
-    unsigned low = first;
+    const uint8_t *const start = (const uint8_t *)borders + first * size, *low = start;
     FERNS_OPAQUE(count);
-    for (; count; count >>= 1) {
-        if (ferns_signed_at(borders, size, low + (count >> 1)) < value) {
-            low += (count >> 1) + 1;
+    do {
+        const uint8_t *const middle = low + count / 2 * size;
+        if (ferns_signed_at(middle, size, 0) < value) {
+            low = middle + size;
             count--;
         }
-    }
-    return (uint8_t)(low - first);
+    } while (count >>= 1);
+    return (uint8_t)((unsigned)(low - start) / size);
 }
 
 #endif

@@ -30,7 +30,15 @@
 #define FERNS_OPAQUE(variable) (void)0
 #endif
 
-/* The same, only where registers are scarce and 32 bits wide. */
+/* On Cortex-M, compilers run out of registers, so a model's header has its ferns in assembly too.
+ * Define FERNS_PORTABLE to use the C alone, as code that may only be executed, not read, must. */
+#if defined(__GNUC__) && defined(__ARM_ARCH_PROFILE) && !defined(FERNS_PORTABLE)
+#if __ARM_ARCH_PROFILE == 'M' && !defined(__ARMEB__) && !defined(__CC_ARM)
+#define FERNS_ASSEMBLY static __attribute__((naked, noinline, unused, no_instrument_function))
+#endif
+#endif
+
+/* Opaque only where registers are scarce and 32 bits wide. */
 #if defined(__thumb__)
 #define FERNS_SETTLE(variable) FERNS_OPAQUE(variable)
 #else

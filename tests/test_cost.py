@@ -17,13 +17,14 @@ def footprints(model):
 
 
 @pytest.mark.parametrize("seed", range(100, 140))
-def test_flash_and_ram_are_never_above_the_promise(seed, tool):
+def test_nothing_is_above_the_promise(seed, tool):
     tool("arm-none-eabi-gcc")
     model = any_model(seed)
     promise = model_cost(model)
     for footprint in footprints(model):
         assert footprint.flash <= promise.flash
         assert footprint.ram <= promise.ram
+        assert footprint.most_instructions <= promise.instructions
 
 
 @pytest.mark.parametrize(

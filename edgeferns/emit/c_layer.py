@@ -9,7 +9,7 @@ from edgeferns.emit.templates import render
 from edgeferns.model import Encoder, Group, Model
 from edgeferns.model.layout import Node, Shape
 from edgeferns.model.packing import Constant, pack_encoder, pack_group
-from edgeferns.model.thumb import Thumb
+from edgeferns.model.thumb import ThumbLoop, ThumbUnrolled
 from edgeferns.model.unrolled import Unrolled
 
 
@@ -49,22 +49,27 @@ def _unrolled(model: Model, own: str) -> dict[str, Any]:
         _Array("table", "uint32_t", layer.table.tolist()),
         model.inputs.dtype == "float32",
     )
-    return {"layer": layer, "thumb": Thumb(layer), "table": table, "floats": floats}
+    return {"layer": layer, "thumb": ThumbUnrolled(layer), "table": table, "floats": floats}
 
 
 def _looped(model: Model, own: str) -> dict[str, Any]:
     bias = Constant("bias", model.layer.bias.tolist(), signed=True)
     constants: list[Constant | _Array] = [bias]
-    groups, lane_words = [], 0
-    for index, group in enumerate(model.layer.groups):
-        shape = Shape.of(group, model)
+    groups, shapes = [], [(Shape.of(group, model), group) for group in model.layer.groups]
+    for index, (shape, group) in enumerate(shapes):
         pointers = dict.fromkeys(("bytes", "indices", "words"), "0")
         for field, values in pack_group(group, model).items():
             constants.append(_Array(f"{field}{index}", f"{values.dtype.name}_t", values.tolist()))
             pointers[field] = f"{own}_{field}{index}"
         groups.append(pointers | group_fields(shape, group, model.inputs.dtype))
-        lane_words = max(lane_words, shape.lane_words)
-    return {"constants": constants, "bias": bias, "groups": groups, "lane_words": lane_words}
+    suited = all(ThumbLoop.suits(shape) for shape, _ in shapes)
+    return {
+        "constants": constants,
+        "bias": bias,
+        "groups": groups,
+        "lane_words": max(shape.lane_words for shape, _ in shapes),
+        "loops": [ThumbLoop(s, g.n_ferns, g.shift).listing for s, g in shapes if suited],
+    }
 
 
 def render_encoder(encoder: Encoder, dtype: str, own: str, function: str, input_type: str) -> str:

@@ -17,7 +17,7 @@ from edgeferns.model.layout import Node, Shape
 from edgeferns.model.model import Model
 from edgeferns.model.packing import Constant, pack_encoder
 from edgeferns.model.sparse import SparseGroup
-from edgeferns.model.thumb import Thumb
+from edgeferns.model.thumb import ThumbLoop, ThumbUnrolled
 from edgeferns.model.unrolled import Unrolled
 from edgeferns.model.window_cost import window_cost
 
@@ -26,7 +26,7 @@ MAX_FLASH = 16 * 2**20
 _MARGIN = 40  # bytes, for the caller's own code and for other versions of the compilers
 _ENCODER_CODE = {"linear": (70, 164), "borders": (115, 146), "maps": (68, 109)}  # integer, float
 _ENCODER_FRAME = 40
-_UNROLLED_HEAD = 240  # bytes
+_UNROLLED_HEAD = 200  # bytes
 _CALL_INSTRUCTIONS = 8  # of predict, around the unrolled code
 
 
@@ -84,13 +84,13 @@ class Route(NamedTuple):
 def route(model: Model) -> Route:
     """The last group counts as checked too."""
     if model.layer.unrolled:
-        return _unrolled_route(model, Thumb(Unrolled(model)))
+        return _unrolled_route(model, ThumbUnrolled(Unrolled(model)))
     groups = [(Shape.of(group, model), group.n_ferns) for group in model.layer.groups]
     stops = [layer_cost(groups[:count], 4).instructions for count in range(1, len(groups) + 1)]
     return Route(stops, lambda _: _check_cost(len(model.layer.bias)).instructions)
 
 
-def _unrolled_route(model: Model, code: Thumb) -> Route:
+def _unrolled_route(model: Model, code: ThumbUnrolled) -> Route:
     around = code.ending_instructions() + _CALL_INSTRUCTIONS + 12 * bool(model.encoder.channels)
     return Route(
         list(accumulate(code.stage_instructions(), initial=around))[1:], code.check_instructions
@@ -100,7 +100,7 @@ def _unrolled_route(model: Model, code: Thumb) -> Route:
 def _ferns_cost(model: Model) -> Cost:
     layer, columns = model.layer, len(model.layer.bias)
     if layer.unrolled:
-        code = Thumb(Unrolled(model))
+        code = ThumbUnrolled(Unrolled(model))
         stops, check = _unrolled_route(model, code)
         worst = stops[-1] + len(stops) * check(None)
         flash = code.flash + _UNROLLED_HEAD + 40 * bool(model.encoder.channels) + _MARGIN
@@ -129,9 +129,10 @@ def encoder_cost(encoder: Encoder, dtype: str) -> Cost:
     data = sum(c.flash_bytes for kind in packed.values() for c in kind.values() if c)
     code = sum(_ENCODER_CODE[kind][floats] for kind in packed)
     instructions = (
-        len(encoder.linear) * (19 + 39 * floats)
-        + sum(71 + 11 * floats + 3 * len(c.borders).bit_length() for c in encoder.borders)
-        + len(encoder.categories) * (14 + 23 * floats)
+        16
+        + len(encoder.linear) * (24 + 38 * floats)
+        + sum(30 + 16 * floats + 13 * len(c.borders).bit_length() for c in encoder.borders)
+        + len(encoder.categories) * (22 + 17 * floats)
     )
     return Cost(data + code, instructions, _ENCODER_FRAME + len(encoder.channels))
 
@@ -140,6 +141,19 @@ def layer_cost(groups: Sequence[tuple[Shape, int]], bias_size: int) -> Cost:
     """The cost of these (shape, number of ferns) without any sparse tables, and of the head."""
     columns = groups[0][0].columns
     bias = -(-bias_size * columns // 4) * 4
+    if all(ThumbLoop.suits(shape) for shape, _ in groups):
+        loops = [ThumbLoop(shape, ferns) for shape, ferns in groups]
+        data = sum(ferns * shape.fern_bytes for shape, ferns in groups)
+        return Cost(
+            sum(loop.flash + 32 for loop in loops)
+            + data
+            + bias
+            + 152
+            + 20 * (columns > 2)
+            + _MARGIN,
+            sum(loop.instructions + 10 for loop in loops) + 36 + 20 * columns,
+            max(loop.stack for loop in loops) + 40 + 4 * max(columns, 2),
+        )
     lanes = 4 * max(shape.lane_words for shape, _ in groups)
     spills = 56 * (len(groups) > 1 or groups[0][0].terms > 0 or groups[0][0].sparse)
     head = Cost(
@@ -168,7 +182,7 @@ def group_cost(shape: Shape, ferns: int) -> Cost:
     each = 7.6 + shape.wide * (0.7 + 0.5 * pairs)
     each += depth * (5.2 + 70 * shape.terms + 4.3 * raw + 9.4 * raw_words)
     each += 2.8 * pairs + 1.4 * shape.levels.count(Node.SUM)
-    each += 1.1 * bool(words) + 9.2 * words + 4 * max(words - 8, 0) + 10.5 * bool(tail) + 2.1 * tail
+    each += 1.1 * bool(words) + 9.2 * words + 8 * max(words - 8, 0) + 10.5 * bool(tail) + 2.1 * tail
     each += nibbles * 5 * shape.lane_words / shape.batch
     emptying = -(-ferns // (255 if nibbles else shape.batch)) * (13 + 18 * shape.columns)
     return Cost(code + ferns * shape.fern_bytes, ferns * each + emptying)

@@ -1,7 +1,6 @@
-"""An unrolled layer in Cortex-M0 instructions. The header holds them, and the cost model counts.
+"""An unrolled layer, as a function that fills in the counts and returns the class.
 
-Compilers run out of registers on this code and take twice as many. It is the function
-`int run(const void *input, uint32_t *counts, const uint32_t *table)`, which returns the class.
+`int run(const void *input, uint32_t *counts, const uint32_t *table)`
 
     r0      walks the input, since a load reaches only 32 values beyond it
     r1      a fern's leaf, counted through all tables
@@ -18,9 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.model.layout import Node
+from edgeferns.model.thumb.listing import (
+    Line,
+    braced,
+    constant,
+    enter,
+    leave,
+    length,
+    saved_bytes,
+    size,
+)
 from edgeferns.model.unrolled import CodeTest, RawTest, Test, Unrolled
-
-Line = list[str]  # instructions that belong together
 
 _REACH = 32  # values
 _POOL_EVERY = 900  # bytes; a literal must lie within 1,020 of its load
@@ -28,7 +35,7 @@ _LOADS = {1: "ldrb", 2: "ldrh", 4: "ldr"}
 _CHECK, _DONE = "9", "8"  # labels
 
 
-class Thumb:
+class ThumbUnrolled:
     def __init__(self, layer: Unrolled) -> None:
         self._layer = layer
         self._counts = [f"r{4 + word}" for word in range(layer.words)]
@@ -45,20 +52,20 @@ class Thumb:
 
     @property
     def flash(self) -> int:
-        return _size([each for line in self.lines for each in line]) + self._layer.table.nbytes
+        return size([each for line in self.lines for each in line]) + self._layer.table.nbytes
 
     @property
     def stack(self) -> int:
-        return 24 + 4 * len(self._high)
+        return saved_bytes(self._high)
 
     def stage_instructions(self) -> list[int]:
         """For each stage, all that runs on the way from the last check's end to its own check."""
-        counts = [sum(map(_length, stage)) for stage in self.stages]
-        return [counts[0], *(_length(self.going_on) + each for each in counts[1:])]
+        counts = [sum(map(length, stage)) for stage in self.stages]
+        return [counts[0], *(length(self.going_on) + each for each in counts[1:])]
 
     def check_instructions(self, sums: NDArray[Any] | None = None) -> Any:
         """Of one check for each row of sums, or the most of any check."""
-        most = sum(map(_length, self.check))
+        most = sum(map(length, self.check))
         if sums is None or sums.shape[1] == 1:
             return most
         counts = sums - self._layer.floor
@@ -68,7 +75,7 @@ class Thumb:
         return most - 3 * ((counts[:, 1:] <= top).sum(1) + (counts[:, 1:] <= second).sum(1))
 
     def ending_instructions(self) -> int:
-        return _length(self.ending)
+        return length(self.ending)
 
     def _stages(self) -> Iterator[list[Line]]:
         """From one check to the next. The last has a margin of 0, and never comes back."""
@@ -78,21 +85,18 @@ class Thumb:
                 lines += [[f"movs r1, #{next(numbers)}"], *map(self._ask, tests), self._add()]
             if index < len(layer.exits):
                 margin, offset = layer.exits[index]
-                yield [*lines, [_constant("r3", margin), f"bl {_CHECK}f"]]
-                lines = [[_constant("r3", offset), "adds r4, r3"]] if offset else []
+                yield [*lines, [constant("r3", margin), f"bl {_CHECK}f"]]
+                lines = [[constant("r3", offset), "adds r4, r3"]] if offset else []
         yield [*lines, ["movs r3, #0", f"bl {_CHECK}f", ".ltorg"]]
 
     def _beginning(self) -> Line:
-        spare = [f"r{4 + i}" for i in range(len(self._high))]
-        line = ["push {r4-r7, lr}"]
-        line += [f"mov {low}, {high}" for low, high in zip(spare, self._high, strict=True)]
-        line += [f"push {_set(['r1', *spare])}"]
+        line = enter("r1", self._high)
         if self._layer.columns == 1:
             return [*line, "ldm r2!, {r4}", "movs r5, r2"]
         for word, high in enumerate(self._high, 4):
             line += [f"ldr r3, [r2, #{4 * word}]", f"mov {high}, r3"]
-        line += [f"ldm r2!, {_set(self._counts[:4])}"]
-        return [*line, *[f"adds r2, #{4 * len(spare)}"] * bool(spare), "mov r12, r2"]
+        line += [f"ldm r2!, {braced(self._counts[:4])}"]
+        return [*line, *[f"adds r2, #{4 * len(self._high)}"] * bool(self._high), "mov r12, r2"]
 
     def _ask(self, test: Test) -> Line:
         line = []
@@ -100,10 +104,10 @@ class Thumb:
             step, offset, index = next(self._reads)
             line += [*_move(step), f"{_LOADS[self._layer.value_size]} {register}, [r0, #{offset}]"]
         if isinstance(test, RawTest):
-            line += [_constant("r3", test.low), "subs r2, r3", _constant("r3", test.span)]
+            line += [constant("r3", test.low), "subs r2, r3", constant("r3", test.span)]
             line += ["cmp r2, r3", "adcs r1, r1"]
             if test.nan_is_within:  # take the yes back
-                line += [f"ldr r2, [r0, #{offset}]", "lsls r2, #1", _constant("r3", 0xFF000000)]
+                line += [f"ldr r2, [r0, #{offset}]", "lsls r2, #1", constant("r3", 0xFF000000)]
                 line += ["cmp r3, r2", "sbcs r2, r2", "adds r1, r2"]
             return line
         if test.kind == Node.DIFFERENCE:
@@ -114,18 +118,16 @@ class Thumb:
         return [*line, *halved, f"cmp r2, #{test.limit}", "adcs r1, r1"]
 
     def _add(self) -> Line:
-        size, left = 4 * self._layer.words, self._counts
+        row, left = 4 * self._layer.words, self._counts
         if self._layer.columns == 1:
             return ["ldrb r2, [r5, r1]", "adds r4, r2"]
-        odd = size & (size - 1)
-        line = (
-            [f"movs r2, #{size}", "muls r1, r2"] if odd else [f"lsls r1, #{size.bit_length() - 1}"]
-        )
+        odd = row & (row - 1)
+        line = [f"movs r2, #{row}", "muls r1, r2"] if odd else [f"lsls r1, #{row.bit_length() - 1}"]
         line += ["add r1, r12"]
         while left:
             last = len(left) <= 3  # the pointer is needed no more, and takes a word too
             words = ["r1", "r2", "r3"][: len(left)] if last else ["r2", "r3"]
-            line += [f"ldm r1{'' if last else '!'}, {_set(words)}"]
+            line += [f"ldm r1{'' if last else '!'}, {braced(words)}"]
             line += [f"add {name}, {word}" for name, word in zip(left, words, strict=False)]
             left = left[len(words) :]
         return line
@@ -134,8 +136,8 @@ class Thumb:
         """Store the counts, and leave if the lead is at least r3."""
         start, stop = [f"{_CHECK}:", "ldr r1, [sp]"], ["cmp r2, r3", f"bhs {_DONE}f"]
         if self._layer.columns == 1:
-            size = ["asrs r6, r4, #31", "adds r2, r4, r6", "eors r2, r6"]
-            return [[*start, "str r4, [r1]", *size, *stop]]
+            magnitude = ["asrs r6, r4, #31", "adds r2, r4, r6", "eors r2, r6"]
+            return [[*start, "str r4, [r1]", *magnitude, *stop]]
         for word, name in enumerate(self._counts):
             source = "r2" if name in self._high else name
             start += [f"mov r2, {name}"] * (source != name) + [f"str {source}, [r1, #{4 * word}]"]
@@ -151,15 +153,12 @@ class Thumb:
         return [start, first, *ranking, ["subs r2, r4, r5", *stop]]
 
     def _going_on(self) -> Line:
-        return [f"ldm r1!, {_set(self._counts[:3])}"] * (self._layer.columns > 1) + ["bx lr"]
+        return [f"ldm r1!, {braced(self._counts[:3])}"] * (self._layer.columns > 1) + ["bx lr"]
 
     def _ending(self) -> Line:
         single = self._layer.columns == 1
         line = [f"{_DONE}:", *(["negs r0, r4", "lsrs r0, #31"] if single else ["movs r0, r6"])]
-        spare = [f"r{4 + i}" for i in range(len(self._high))]
-        line += [f"pop {_set(['r1', *spare])}"]
-        line += [f"mov {high}, {low}" for low, high in zip(spare, self._high, strict=True)]
-        return [*line, "pop {r4-r7, pc}"]
+        return [*line, *leave(self._high)]
 
 
 def _reads(test: Test) -> tuple[int, ...]:
@@ -177,11 +176,11 @@ def _with_pools(stages: Iterator[list[Line]]) -> Iterator[list[Line]]:
                 lines.append(["b 1f", ".ltorg", "1:"])
                 distance = 0
             lines.append(line)
-            distance += _size(line) if distance or any("=" in each for each in line) else 0
+            distance += size(line) if distance or any("=" in each for each in line) else 0
         yield lines
 
 
-def _walk(tests: list[Test], size: int) -> Iterator[tuple[int, int, int]]:
+def _walk(tests: list[Test], width: int) -> Iterator[tuple[int, int, int]]:
     """For each read of a value: the pointer's step before it, its offset, and the value's index."""
     reads, pointer = [0], 0
     for test in tests:
@@ -197,31 +196,12 @@ def _walk(tests: list[Test], size: int) -> Iterator[tuple[int, int, int]]:
                 target, highest = min(target, later), max(highest, later)
             if index > pointer:
                 target = max(highest - _REACH + 1, 0)
-        yield (target - pointer) * size, (index - target) * size, index
+        yield (target - pointer) * width, (index - target) * width, index
         pointer = target
 
 
 def _move(step: int) -> Line:
     name, distance = "adds" if step > 0 else "subs", abs(step)
     if distance > 2 * 255:
-        return [_constant("r3", distance), f"{name} r0, r3"]
+        return [constant("r3", distance), f"{name} r0, r3"]
     return [f"{name} r0, #{part}" for part in (min(distance, 255), distance - 255) if part > 0]
-
-
-def _constant(register: str, value: int) -> str:
-    short = 0 <= value <= 255
-    return f"movs {register}, #{value}" if short else f"ldr {register}, ={value % 2**32:#x}"
-
-
-def _set(registers: list[str]) -> str:
-    return "{" + ", ".join(registers) + "}"
-
-
-def _length(line: Line) -> int:
-    return sum(not (each.endswith(":") or each == ".ltorg") for each in line)
-
-
-def _size(line: Line) -> int:
-    """At most: the assembler shares equal literals, and a pool may need no padding."""
-    extra = sum(4 * ("=" in each) + 2 * each.startswith(("bl ", ".ltorg")) for each in line)
-    return 2 * _length(line) + extra

@@ -1,0 +1,9 @@
+"""The ferns in Cortex-M0 instructions. The header holds them, and the cost model counts them.
+
+With eight usable registers, compilers spill all the time and take 30 to 100% more.
+"""
+
+from edgeferns.model.thumb.looped import ThumbLoop
+from edgeferns.model.thumb.unrolled import ThumbUnrolled
+
+__all__ = ["ThumbLoop", "ThumbUnrolled"]
