@@ -168,17 +168,22 @@ def literal_row(group, fern, leaf):
     return group.tables[first + listed.index(leaf)].tolist()
 
 
+def literal_sums(group, ferns, codes):
+    sums = np.zeros(group.columns, np.int64)
+    for fern in ferns:
+        leaf = 0
+        for level in range(group.depth):
+            terms = zip(group.signs[fern, level], group.terms[fern, level], strict=True)
+            value = sum(int(sign) * codes[code] for sign, code in terms)
+            leaf += (value > int(group.thresholds[fern, level])) * 2**level
+        sums += [entry * 2**group.shift for entry in literal_row(group, fern, leaf)]
+    return sums
+
+
 def literal_scores(model, sample):
     values = sample.tolist()
     codes = [literal_code(c, values[c.column]) for c in model.encoder.channels] or values
     sums = model.layer.bias.tolist()
     for group in model.layer.groups:
-        for fern in range(group.n_ferns):
-            leaf = 0
-            for level in range(group.depth):
-                terms = zip(group.signs[fern, level], group.terms[fern, level], strict=True)
-                value = sum(int(sign) * codes[code] for sign, code in terms)
-                leaf += (value > int(group.thresholds[fern, level])) * 2**level
-            row = literal_row(group, fern, leaf)
-            sums = [total + entry * 2**group.shift for total, entry in zip(sums, row, strict=True)]
+        sums = (sums + literal_sums(group, range(group.n_ferns), codes)).tolist()
     return [0, *sums] if len(model.labels) == 2 else sums

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgeferns.emit.c_layer import layer_parts, render_layer
+from edgeferns.emit.c_stack import STACK_PARTS, render_stack
 from edgeferns.emit.c_text import Enumerator, check_name, enumerators
 from edgeferns.emit.c_window import render_window, window_parts
 from edgeferns.emit.templates import render
@@ -29,13 +30,16 @@ def render_c(model: Model, name: str) -> dict[str, str]:
 
 
 def render_header(model: Model, name: str) -> str:
-    flash = model_cost(model).flash
+    cost = model_cost(model)
+    flash = cost.flash
     require(
         flash <= _MOST_BYTES,
         f"the model takes {spell_bytes(flash)}, and a header at most {spell_bytes(_MOST_BYTES)}",
     )
     if model.window:
         parts, layer = window_parts(model), render_window(model, _common(model, name))
+    elif model.stack:
+        parts, layer = STACK_PARTS, render_stack(model, _common(model, name))
     else:
         parts = layer_parts(model)
         layer = render_layer(model, _own(name), f"{name}_scores", f"{name}_input_t")
@@ -43,6 +47,7 @@ def render_header(model: Model, name: str) -> str:
         "c/model.h",
         **declarations(model, name),
         flash=flash,
+        ram=cost.ram,
         label_size=max((len(str(label).encode()) for label in model.labels), default=0) + 1,
         kernel=[_kernel_source(part, _own(name)) for part in (*parts, "head")],
         layer=layer,

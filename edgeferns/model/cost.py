@@ -17,6 +17,7 @@ from edgeferns.model.layout import Node, Shape
 from edgeferns.model.model import Model
 from edgeferns.model.packing import Constant, pack_encoder
 from edgeferns.model.sparse import SparseGroup
+from edgeferns.model.stack_packing import pack_stages
 from edgeferns.model.thumb import ThumbLoop, ThumbUnrolled
 from edgeferns.model.unrolled import Unrolled
 from edgeferns.model.window_cost import window_cost
@@ -28,6 +29,7 @@ _ENCODER_CODE = {"linear": (70, 164), "borders": (115, 146), "maps": (68, 109)} 
 _ENCODER_FRAME = 40
 _UNROLLED_HEAD = 200  # bytes
 _CALL_INSTRUCTIONS = 8  # of predict, around the unrolled code
+_SWEEP_CODE, _SWEEP_FRAMES = 300, 76  # for each layer of a network
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ def spell_bytes(count: float) -> str:
 
 def model_cost(model: Model) -> Cost:
     """The cost of the header's predict, scores, best and confidence, with all that they read."""
+    if model.stack:
+        return _network_cost(model)
     if model.window:
         features = Cost(*window_cost(model.window, model.inputs.dtype))
         return features + model_cost(model.without_window)
@@ -119,6 +123,25 @@ def _ferns_cost(model: Model) -> Cost:
 
 def _check_cost(columns: int) -> Cost:
     return Cost(44, 20 + 20 * columns)
+
+
+def _network_cost(model: Model) -> Cost:
+    """Each layer calls the one before, so all their frames are on the stack at once."""
+    columns, layers = model.head.n_columns, pack_stages(model)
+    cost = Cost(120 + _MARGIN + 4 * columns, 230 + 8 * columns, 60 + 4 * max(columns, 2))
+    for layer in layers:
+        stage, ferns = layer.stage, group_cost(layer.shape, layer.ferns)
+        encoder = encoder_cost(layer.encoder, layer.dtype)
+        data = sum(constant.flash_bytes for constant in layer.constants.values())
+        data += (stage.group.n_ferns - layer.ferns) * layer.shape.fern_bytes
+        sums = 0 if layer is layers[-1] else 4 * layer.live_cells * stage.group.columns
+        cost += Cost(
+            _SWEEP_CODE + ferns.flash + encoder.flash + data,
+            int(stage.sweep.areas.sum()) * (20 + ferns.instructions)
+            + stage.height * stage.width * (40 + encoder.instructions + 12 * layer.channels),
+            _SWEEP_FRAMES + stage.window_bytes + sums + 4 * layer.lane_words,
+        )
+    return cost
 
 
 def encoder_cost(encoder: Encoder, dtype: str) -> Cost:

@@ -15,6 +15,7 @@ from edgeferns.model.lanes import kernel
 # Within these, the C code scales a float with integer operations on its bits.
 FLOAT_SHIFTS = range(-100, 97)
 INTEGER_SHIFTS = range(32)
+FINE_SHIFTS = range(-5, 32)  # a network may spread short integers out, to pad between two of them
 MAX_FLOAT_OFFSET = 2**29
 
 
@@ -72,6 +73,15 @@ class Encoder:
             folded,
         )
 
+    @classmethod
+    def from_document(cls, linear: Any, borders: Any, categories: Any, folded: Any) -> "Encoder":
+        return cls(
+            tuple(Linear(**channel) for channel in linear),
+            tuple(Borders(**channel) for channel in borders),
+            tuple(CategoryMap(**channel) for channel in categories),
+            folded,
+        )
+
     @cached_property
     def channels(self) -> tuple[Channel, ...]:
         return (*self.linear, *self.borders, *self.categories)
@@ -101,7 +111,7 @@ class Encoder:
         columns = np.array([channel.column for channel in self.channels], np.int64)
         return columns, np.array(settings, float).reshape(-1, 3), np.array(lists, float)
 
-    def validate(self, inputs: Inputs) -> None:
+    def validate(self, inputs: Inputs, network: bool = False) -> None:
         require(self.channels or inputs.dtype == "uint8", "only uint8 input needs no encoder")
         foldable = self.channels and not self.categories
         require(
@@ -114,7 +124,7 @@ class Encoder:
         for line in self.linear:
             reach = MAX_FLOAT_OFFSET if floats else 2**31
             require(_within(line.offset + reach, 2 * reach), "an offset is out of range")
-            shifts = FLOAT_SHIFTS if floats else INTEGER_SHIFTS
+            shifts = shifts_for(inputs.dtype, network)
             require(_within(line.shift - shifts.start, len(shifts)), "a shift is out of range")
         for steps in self.borders:
             borders = np.array(steps.borders, float)
@@ -126,6 +136,12 @@ class Encoder:
         for table in self.categories:
             require(1 <= len(table.codes) <= 255, "a map needs 1 to 255 categories")
             require(all(_within(code, 256) for code in table.codes), "a code is not a byte")
+
+
+def shifts_for(dtype: str, network: bool) -> range:
+    if dtype == "float32":
+        return FLOAT_SHIFTS
+    return FINE_SHIFTS if network and dtype != "int32" else INTEGER_SHIFTS
 
 
 def _within(value: Any, limit: int) -> bool:

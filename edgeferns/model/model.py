@@ -14,12 +14,13 @@ from edgeferns.errors import EdgefernsError, require
 from edgeferns.files import write_atomically
 from edgeferns.model import file
 from edgeferns.model.baseline import Baseline
-from edgeferns.model.encoder import Borders, CategoryMap, Encoder, Linear
+from edgeferns.model.encoder import Encoder
 from edgeferns.model.ferns import Group, Layer
 from edgeferns.model.head import HEADS, ClassHead, Head
 from edgeferns.model.inputs import Inputs
 from edgeferns.model.learner import Learner
 from edgeferns.model.sparse import SparseGroup
+from edgeferns.model.stack import Stack, Stage
 from edgeferns.model.unrolled import require_unrollable
 from edgeferns.model.window import Window
 
@@ -56,14 +57,30 @@ class Model:
     learner: Learner | None = None  # the state behind the last group, if that goes on learning
     baseline: Baseline | None = None  # a detector's, with which all its groups do
     window: Window | None = None  # features of the inputs, which the encoder reads in their place
+    stack: Stack | None = None  # a network's hidden layers, between the encoder and `layer`
 
     def __post_init__(self) -> None:
         if self.window:
             self.window.validate(self.inputs)
         columns = self.window.outputs(self.inputs) if self.window else self.inputs
-        self.encoder.validate(columns)
+        self.encoder.validate(columns, network=bool(self.stack))
         highest = max(int(group.terms.max()) for group in self.layer.groups)
-        require(highest < self.encoder.n_codes(columns), "a node reads a missing code")
+        if self.stack:
+            extras = (
+                self.window,
+                self.learner,
+                self.baseline,
+                self.layer.exits,
+                self.layer.unrolled,
+            )
+            require(self.labels and not any(extras), "a network is a plain classifier")
+            self.stack.validate(self.inputs, self.encoder, self.layer)
+        else:
+            require(
+                self.window or not self.inputs.shape,
+                "a sample with a shape needs a window or a stack",
+            )
+            require(highest < self.encoder.n_codes(columns), "a node reads a missing code")
         for group in self.layer.groups if self.encoder.folded else ():
             single = (group.signs[:, :, 0] == 1).all() and not group.signs[:, :, 1:].any()
             require(single, "with a folded encoder, each node reads one code")
@@ -83,6 +100,14 @@ class Model:
         if not self.window:
             return self
         return replace(self, inputs=self.window.outputs(self.inputs), window=None)
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        """A network's layers, the last included; none for any other model."""
+        return self.stack.stages(self.inputs, self.encoder, self.layer) if self.stack else []
+
+    def require_one_layer(self, user: str) -> None:
+        require(not self.stack, f"{user} cannot run a fern network of layers yet; export it to C")
 
     @property
     def frozen(self) -> tuple[Group, ...]:
@@ -110,9 +135,11 @@ class Model:
 
     @cached_property
     def used_columns(self) -> frozenset[int]:
-        """The features that some node reads; of a window, the channels."""
+        """The features that some node reads; of a window or an image, the channels."""
         if self.window:
             return frozenset(scale.column for scale in self.window.scales)
+        if self.stack:
+            return frozenset(channel.column for channel in self.encoder.linear)
         codes = {int(code) for g in self.layer.groups for code in np.unique(g.terms[g.signs != 0])}
         channels = self.encoder.channels
         return frozenset(channels[code].column if channels else code for code in codes)
@@ -128,6 +155,10 @@ class Model:
 
     def scores_of_converted(self, X: NDArray[Any], n_jobs: int | None = -1) -> NDArray[np.int32]:
         """As `scores`, for the result of `inputs.convert`."""
+        if self.stack:
+            return self.head.scores(
+                self.stack.sums(X, self.inputs, self.encoder, self.layer, n_jobs)
+            )
         if len(X) <= _CHUNK:
             columns = self.window.compute(X) if self.window else X
             return self.head.scores(self.layer.sums(self.encoder.encode(columns)))
@@ -160,6 +191,7 @@ class Model:
             "learner": self.learner,
             "baseline": self.baseline,
             "window": self.window,
+            "stack": self.stack,
         }
         return file.pack({key: part for key, part in document.items() if part is not None})
 
@@ -183,6 +215,7 @@ class Model:
         learner: Any = None,
         baseline: Any = None,
         window: Any = None,
+        stack: Any = None,
     ) -> "Model":
         (layer,) = layers
         require(head["kind"] in HEADS, "the model has an unknown kind of head")
@@ -190,24 +223,23 @@ class Model:
         groups = tuple((SparseGroup if "leaves" in g else Group)(**g) for g in layer.pop("groups"))
         return cls(
             Inputs(**inputs, categories=categories),
-            Encoder(
-                tuple(Linear(**channel) for channel in encoder["linear"]),
-                tuple(Borders(**channel) for channel in encoder["borders"]),
-                tuple(CategoryMap(**channel) for channel in encoder["categories"]),
-                encoder["folded"],
-            ),
+            Encoder.from_document(**encoder),
             Layer(groups, **layer),
             HEADS[head.pop("kind")](**head),
             Source(**source),
             None if learner is None else Learner(Group(**learner.pop("group")), **learner),
             baseline=None if baseline is None else Baseline(**baseline),
             window=None if window is None else Window.from_document(**window),
+            stack=None if stack is None else Stack.from_document(**stack),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.from_bytes, (self.to_bytes(),)
 
     def __str__(self) -> str:
+        if self.stack:
+            sizes = ", ".join(str(stage.group.n_ferns) for stage in self.stages)
+            return f"a network with layers of {sizes} ferns, {self.inputs}, {self.head}"
         features = f"{len(self.window.features)} window features of " if self.window else ""
         return f"{self.layer}, {features}{self.inputs}, {self.head}"
 

@@ -17,6 +17,14 @@ def probe_samples(model: Model, count: int, seed: int = 0) -> NDArray[Any]:
     """
     if model.window:
         return probe_windows(model.window, model.inputs, count, seed)
+    if model.stack:
+        area = model.inputs.size // len(model.feature_names)
+        pixels = _probe_rows(model, count * area, seed).reshape(count, area, -1)
+        return pixels.transpose(0, 2, 1).reshape(count, -1)
+    return _probe_rows(model, count, seed)
+
+
+def _probe_rows(model: Model, count: int, seed: int) -> NDArray[Any]:
     rng = np.random.default_rng(seed)
     dtype = np.dtype(model.inputs.dtype)
     edges = np.zeros((count, len(model.feature_names)))
