@@ -9,7 +9,7 @@ from subprocess import TimeoutExpired
 
 import typer
 
-from edgeferns.cli import board, core, demo, device, export, inference, train
+from edgeferns.cli import board, core, demo, device, export, inference, report, train
 from edgeferns.errors import EdgefernsError
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ for command in (
     inference.evaluate,
     export.export,
     export.verify,
+    report.report,
 ):
     app.command()(command)
 app.add_typer(core.app, name="core")

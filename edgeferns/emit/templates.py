@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
 from edgeferns.emit import c_text
 from edgeferns.files import RESOURCES
@@ -10,6 +10,7 @@ from edgeferns.files import RESOURCES
 _ENVIRONMENT = Environment(
     loader=FileSystemLoader(RESOURCES / "templates"),
     undefined=StrictUndefined,
+    autoescape=select_autoescape(["html.j2"], default_for_string=False),
     trim_blocks=True,
     lstrip_blocks=True,
     keep_trailing_newline=True,
