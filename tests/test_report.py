@@ -7,13 +7,16 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from models import make_detector, make_model, make_regressor
 from sklearn.metrics import confusion_matrix, r2_score, roc_auc_score
+from torch import nn
 from window_models import random_window, window_inputs, windowed
 
 from edgeferns.measure import tools, verify
 from edgeferns.model import ClassHead
 from edgeferns.model.probes import probe_samples
+from edgeferns.nn import FernConv2d, to_model
 from edgeferns.report import Rows, default_budgets, page, render_report, sweep
 from edgeferns.report.importance import importance
 
@@ -113,12 +116,17 @@ def test_importance_is_the_change_that_shuffling_makes(rng):
         assert moves.get(f"f{column}", 0) == pytest.approx(moved, rel=0.25, abs=0.003)
 
 
-def test_an_image_is_weighed_by_patches(rng):
-    model = make_regressor(features=196, groups=[{"ferns": 1, "levels": [0]}])  # reads the last
-    model = replace(model, inputs=replace(model.inputs, names=("grey",), shape=(1, 14, 14)))
-    found = importance(model, Rows.of(model, rng.integers(0, 256, (99, 196)), np.zeros(99), ""))
-    assert np.argwhere(found.moves).tolist() == [[6, 6]]
-    assert found.ranked()[0][0] == "[12:14, 12:14]"
+def test_a_network_is_weighed_by_patches(rng):
+    torch.manual_seed(0)
+    X = rng.integers(0, 256, (60, 1, 14, 14)).astype(np.uint8)
+    ferns = FernConv2d(1, 4, 3, n_ferns=6, depth=3)
+    net = nn.Sequential(ferns, nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(16, 3))
+    net(torch.tensor(X).float())
+    model = to_model(net.eval(), X)
+    X[:, :, :4] = X[:, :, 6:] = X[:, :, :, :10] = X[:, :, :, 12:] = 100
+    found = importance(model, Rows.of(model, X, np.zeros(60), ""))
+    assert np.argwhere(found.moves).tolist() == [[2, 5]]
+    assert "[4:6, 10:12]" in [row[0] for row in report_of(model, X, np.zeros(60, int)).rows]
 
 
 def test_a_window_model_names_its_features(rng):
@@ -159,7 +167,7 @@ def test_the_command_sweeps_budgets(task, cli, tmp_path, rng):
     assert cli("report", "a.ferns", "a.csv", "-o", "a.html", "--budgets", "100,2k")[0] == 0
     report = Page((tmp_path / "a.html").read_text(encoding="utf-8"))
     small, large = (row for row in report.rows if row[0] in ("100 bytes", "2 KiB"))
-    assert "too small" in small[1]
+    assert re.search("too (small|few)", small[1])
     assert int(large[1].replace(",", "")) <= 2048
     assert re.fullmatch(r"0\.[89]\d\d|1\.000|(9\d|100)\.\d\d%", large[2])
     assert "only its size is marked" in report.text

@@ -55,8 +55,8 @@ def _answers(model: Model, X: NDArray[Any]) -> NDArray[Any]:
 
 
 def _features(model: Model) -> tuple[dict[str, NDArray[np.intp]], tuple[int, ...]]:
-    names, used = model.feature_names, np.array(sorted(model.used_columns) or [0])
-    parts = {}
+    names, parts = model.feature_names, {}
+    used = np.arange(len(names)) if model.stack else np.array(sorted(model.used_columns) or [0])
     for run in np.array_split(used, math.ceil(len(used) / math.ceil(len(used) / _MOST_PARTS))):
         parts[" to ".join(dict.fromkeys((names[run[0]], names[run[-1]])))] = run
     return parts, (len(parts),)
