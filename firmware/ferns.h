@@ -14,51 +14,76 @@
 extern "C" {
 #endif
 
-#define FERNS_MAGIC UINT32_C(0x014e5246) /* "FRN", and the format's version */
+/* "FRN" and the format. Format 2 adds values, anomalies, early exits and windows. */
+#define FERNS_MAGIC(format) (UINT32_C(0x4e5246) | (uint32_t)(format) << 24)
+
+/* Build with 0 to leave out the code of window features. Such blobs are then refused. */
+#ifndef FERNS_WINDOWS
+#define FERNS_WINDOWS 1
+#endif
 
 typedef enum {
     FERNS_UINT8, FERNS_INT8, FERNS_UINT16, FERNS_INT16, FERNS_INT32, FERNS_FLOAT32
 } ferns_input_t;
+
+typedef enum { FERNS_HEAD_CLASS, FERNS_HEAD_VALUE, FERNS_HEAD_ANOMALY } ferns_head_t;
 
 /* How a blob starts. */
 typedef struct {
     uint32_t magic;
     uint32_t size;   /* of the whole blob, in bytes */
     uint32_t schema; /* a hash of the features' type, names and categories */
-    uint16_t features;
+    uint16_t features;    /* the values in a sample, or in a whole window */
     uint16_t channels[3]; /* linear, borders and category maps; with none, bytes are the codes */
     uint16_t notes;       /* bytes that only the host reads */
-    uint8_t classes;
-    uint8_t input;  /* a ferns_input_t */
-    uint8_t groups; /* that never change */
-    uint8_t learns; /* whether the state has a learner */
-    uint8_t spare[2];
+    uint8_t classes;      /* 1 for a value or an anomaly score */
+    uint8_t input;        /* a ferns_input_t */
+    uint8_t groups;       /* that never change */
+    uint8_t learns;       /* groups that learning changes */
+    uint8_t head;         /* a ferns_head_t */
+    uint8_t windowed;     /* whether the channels read a window's features */
 } ferns_header_t;
+
+/* A window's settings. Its scales and features follow, as ferns_window.h reads them. */
+typedef struct {
+    uint32_t hop;
+    uint16_t length, features;
+    uint8_t channels, scales, log_size, spare;
+} ferns_stored_window_t;
 
 /* An open model. Read any field; change none. */
 typedef struct {
     const ferns_header_t *header;
-    const uint8_t *groups;
+    const ferns_stored_window_t *window; /* or NULL */
+    const uint8_t *channels, *groups, *learner;
+    const int32_t *bias;
     const uint8_t *state; /* the end of the blob, which learning changes */
     uint8_t *writable;    /* the same, once ferns_allow_learning has been called; else NULL */
-    size_t state_bytes;
+    size_t state_bytes, scratch_bytes;
     int32_t *scores; /* of the last sample, one for each class, equal to Python's */
     uint16_t n_codes;
+    uint8_t input; /* the type of what the channels read */
 } ferns_model_t;
 
-/* Working memory for a model with that many channels. */
+/* Working memory for a model with that many channels. One with a window needs the second too. */
 #define FERNS_SCRATCH_BYTES(classes, channels) (8 * ((size_t)(classes) + 1) + (channels))
+#define FERNS_WINDOW_BYTES(length, log_size, features) \
+    (2 * ((uint32_t)(length) + (UINT32_C(1) << (log_size)) + (features)) + 1)
 
 /* Check every byte that the other calls rely on. The blob and the scratch must outlive the model.
  * Gives FERNS_OK, FERNS_BAD_MODEL, or FERNS_TOO_LARGE if the scratch is too small. */
 ferns_status_t ferns_open(ferns_model_t *model, const void *blob, size_t size, void *scratch,
                           size_t scratch_bytes);
 
-/* The bytes of one sample: raw values, in the order of the training file. */
+/* The bytes of one sample: raw values in the order of the training file, or a window of such rows,
+ * the oldest first. */
 uint32_t ferns_sample_bytes(unsigned input, uint16_t features);
 
-/* The class with the highest score. */
+/* The class with the highest score. From a detector: 1 for an anomaly, and 0 for a normal sample. */
 int ferns_predict(const ferns_model_t *model, const void *sample);
+
+/* A regressor's value, equal to Python's. It is put together from bits, with no float library. */
+float ferns_value(const ferns_model_t *model, const void *sample);
 
 /* Copy the state to `room`, where learning changes it; the rest of the blob may stay in flash.
  * For a blob in RAM, pass the state's own place. Gives FERNS_NO_LEARNER or FERNS_TOO_LARGE. */
@@ -70,6 +95,14 @@ void ferns_resume_learning(ferns_model_t *model, void *room);
 /* Learn from one sample. Returns the class that was predicted for it beforehand, or -1 if learning
  * is not allowed or there is no such class. */
 int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label);
+
+/* Have a detector learn that a sample is normal. Returns what ferns_predict gave for it beforehand,
+ * or -1 if learning is not allowed or the model is no detector. */
+int ferns_learn_normal(const ferns_model_t *model, const void *sample);
+
+/* Empty a detector's tables, to learn another machine. The next 64 samples that it learns only
+ * centre its codes, and count as normal. Gives FERNS_OK or FERNS_NO_LEARNER. */
+ferns_status_t ferns_forget(const ferns_model_t *model);
 
 /* Write a blob that knows nothing yet, with as many ferns as fit, for samples of bytes. Most values
  * of feature i should lie from low[i] to high[i]. Returns its size, or 0 if no fern fits. */

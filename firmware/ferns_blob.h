@@ -15,6 +15,7 @@ typedef struct {
 #define FERNS_MISALIGNED(address) ((uintptr_t)(address) % offsetof(ferns_alignment_t, word))
 #define FERNS_MOST_BIAS INT32_C(0x10000000)
 #define FERNS_MOST_REACH INT32_C(0x10000000) /* of all tables together */
+#define FERNS_MOST_OFFSET INT32_C(0x20000000) /* of a float's linear code */
 
 enum { FERNS_LINEAR, FERNS_BORDERS, FERNS_MAP };
 
@@ -38,11 +39,23 @@ typedef struct {
     uint8_t shift;
     uint8_t terms;
     uint8_t columns; /* one for each class, or one for the second of two */
-    uint8_t spare[2];
+    uint8_t exits;   /* whether a ferns_exit_t comes after the bytes */
+    uint8_t spare;
 } ferns_stored_group_t;
 
-/* The state is an int32_t bias for each class. With a learner, there follow a ferns_class_t for
- * each class, a ferns_stream_t, and a dense group of 8-bit tables with a column for each class. */
+typedef struct {
+    int32_t margin, offset;
+} ferns_exit_t;
+
+/* After a regressor's groups: value = ((score * factor >> shift) + offset) * 2^exponent. */
+typedef struct {
+    uint32_t factor, shift, offset;
+    int32_t exponent;
+} ferns_scale_t;
+
+/* A classifier's state is an int32_t bias for each class. With a learner, there follow a
+ * ferns_class_t for each class, a ferns_stream_t, and a dense group of 8-bit tables with a column
+ * for each class. */
 typedef struct {
     uint16_t level; /* in 256ths: the entry of a leaf that every counted sample has reached */
     int16_t credit; /* samples counted, less those that went to the margin rule */
@@ -54,6 +67,14 @@ typedef struct {
     uint8_t last;   /* that label */
     uint8_t spare;
 } ferns_stream_t;
+
+/* A learning detector's state is its channels, its bias, this, a dense group of 8-bit tables, and
+ * perhaps a group of guards. edgeferns/model/baseline.py describes the fields. */
+typedef struct {
+    uint32_t rate, pace, level, clock, due;
+    uint16_t step, dither;
+    uint8_t quiet, strays, settling, spare;
+} ferns_baseline_t;
 
 #define FERNS_ZERO 128 /* the entry that stands for nothing learned */
 #define FERNS_UNSEEN (-INT32_C(0x4000000)) /* the bias of a class that has had no sample */
@@ -69,15 +90,31 @@ FERNS_INLINE size_t ferns_channel_bytes(const ferns_channel_t *channel, unsigned
                                       : FERNS_ALIGNED(count));
 }
 
-/* Fill in the kernel's view, unless `group` is NULL. Returns the stored bytes beside the words. */
-uint32_t ferns_view(ferns_group_t *group, const ferns_stored_group_t *stored, uint16_t n_codes);
+/* The group's bytes in the blob. Unless `group` is NULL, also fill in the kernel's view of it, and
+ * put the cursor on its first fern. */
+uint32_t ferns_view(ferns_group_t *group, ferns_cursor_t *at, const ferns_stored_group_t *stored,
+                    uint16_t n_codes);
 
-void ferns_view_learner(ferns_group_t *group, const ferns_model_t *model);
+FERNS_INLINE const ferns_stored_group_t *ferns_learner(const ferns_model_t *model)
+{
+    return (const void *)model->learner;
+}
+
+int ferns_window_is_valid(const ferns_model_t *model, unsigned input);
+
+/* What the channels read: the sample itself, or its window's features in the scratch. */
+const void *ferns_values(const ferns_model_t *model, const void *sample);
+
+/* What one channel reads: an integer's value, or a float's bits. */
+int32_t ferns_raw(const ferns_model_t *model, const void *values, const ferns_channel_t *channel);
+
+/* floor(x / 2^shift) of such a value. */
+int32_t ferns_scaled(int32_t raw, int floats, int shift);
 
 /* The codes of a sample: the sample itself, or a part of the scratch. */
 const uint8_t *ferns_codes(const ferns_model_t *model, const void *sample);
 
-/* Set the scores, and return the best class. */
+/* Set the scores, and return what ferns_predict does. */
 int ferns_score(const ferns_model_t *model, const uint8_t *codes);
 
 /* A class's entry in the learner's fern whose nodes `at` has just passed. `leaf` counts as the

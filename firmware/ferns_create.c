@@ -72,7 +72,7 @@ static uint32_t fit(ferns_stored_group_t *stored, unsigned depth, uint16_t featu
     for (stored->ferns = MOST_FERNS + (depth < 8); stored->ferns; stored->ferns--) {
         uint32_t bytes;
         stored->words = (uint32_t)stored->ferns * (stored->columns / 2u) << (depth - 1);
-        bytes = ferns_view(NULL, stored, features) + 4 * stored->words;
+        bytes = ferns_view(NULL, NULL, stored, features);
         if (bytes <= room) return bytes;
     }
     return 0;
@@ -101,7 +101,7 @@ size_t ferns_create(void *blob, size_t room_bytes, uint16_t features, unsigned c
     } while (stored->ferns > MOST_FERNS);
     if (!bytes) return 0;
 
-    header->magic = FERNS_MAGIC;
+    header->magic = FERNS_MAGIC(1);
     header->size = (uint32_t)before + bytes;
     header->features = features;
     header->classes = (uint8_t)classes;
@@ -109,7 +109,7 @@ size_t ferns_create(void *blob, size_t room_bytes, uint16_t features, unsigned c
     for (i = 0; i < classes; i++) ((int32_t *)(header + 1))[i] = FERNS_UNSEEN;
     for (i = sizeof *stored; i < bytes; i++) ((uint8_t *)stored)[i] = FERNS_ZERO;
 
-    ferns_view(&group, stored, features);
+    ferns_view(&group, &at, stored, features);
     source.low = low;
     source.high = high;
     source.seed = seed;
@@ -117,7 +117,6 @@ size_t ferns_create(void *blob, size_t room_bytes, uint16_t features, unsigned c
     for (level = 0; level < group.depth; level++) {
         source.phases[level] = (uint16_t)draw(&source, 0xffff);
     }
-    at.indices = group.indices;
     for (i = 0; i < group.ferns; i++) {
         at.bytes = group.bytes + i * group.stride;
         for (level = 0; level < group.depth; level++) draw_node(&group, &at, level, &source);

@@ -3,6 +3,18 @@
 
 #define ALIGNED(bytes) (((bytes) + 3) / 4 * 4)
 
+typedef struct {
+    uint8_t *at;
+    const uint8_t *limit;
+} reply_t;
+
+static ferns_status_t append(reply_t *reply, const uint8_t *bytes, unsigned count)
+{
+    if (count > (unsigned)(reply->limit - reply->at)) return FERNS_BAD_COMMAND;
+    while (count--) *reply->at++ = *bytes++;
+    return FERNS_OK;
+}
+
 static uint32_t get(const uint8_t *bytes, unsigned count)
 {
     uint32_t value = 0;
@@ -45,8 +57,7 @@ static ferns_status_t adopt(ferns_device_t *device, size_t size)
     const ferns_header_t *header = model->header;
     uint32_t scratch;
     if (status != FERNS_OK) return status;
-    scratch = (uint32_t)header->channels[0] + header->channels[1] + header->channels[2];
-    scratch = (uint32_t)ALIGNED(FERNS_SCRATCH_BYTES(header->classes, scratch));
+    scratch = ALIGNED((uint32_t)model->scratch_bytes);
     if (scratch + sample_bytes(header) + 1 > room) {
         model->header = NULL;
         return FERNS_TOO_LARGE;
@@ -88,7 +99,8 @@ static uint8_t *greet(ferns_device_t *device, uint8_t *reply)
     header = device->model.header;
     crc = checksum(device);
     *reply++ = FERNS_PROTOCOL_VERSION;
-    *reply++ = FERNS_ABILITY_FIRMWARE;
+    *reply++ = FERNS_ABILITY_FIRMWARE | FERNS_ABILITY_FORMAT_2
+             | (FERNS_WINDOWS ? FERNS_ABILITY_WINDOWS : 0);
     *reply++ = board->payload;
     *reply++ = board->window;
     reply = put(reply, (uint32_t)board->memory_bytes, 4);
@@ -113,10 +125,13 @@ static ferns_status_t begin(ferns_device_t *device, unsigned job, uint32_t recor
         device->checksum = detail;
         drop_model(device);
     } else {
-        if (job < FERNS_JOB_PREDICT || job > FERNS_JOB_BUFFER) return FERNS_BAD_COMMAND;
+        const unsigned labelled = job == FERNS_JOB_LEARN || job == FERNS_JOB_BUFFER;
+        if (!labelled && job != FERNS_JOB_PREDICT && job != FERNS_JOB_SCORE) {
+            return FERNS_BAD_COMMAND;
+        }
         if (!header) return FERNS_NO_MODEL;
-        if (record != sample_bytes(header) + (job != FERNS_JOB_PREDICT)) return FERNS_WRONG_SAMPLE;
-        if (job != FERNS_JOB_PREDICT && !device->model.writable) return FERNS_NO_LEARNER;
+        if (record != sample_bytes(header) + labelled) return FERNS_WRONG_SAMPLE;
+        if (labelled && !device->model.writable) return FERNS_NO_LEARNER;
         if (job == FERNS_JOB_BUFFER && !detail) device->rows = 0;
     }
     device->job = (uint8_t)job;
@@ -141,8 +156,8 @@ static int plan_training(const ferns_device_t *device, unsigned rows, ferns_trai
     return 1;
 }
 
-/* Act on the record that has just arrived. A sample is answered with its predicted class. */
-static ferns_status_t finish_record(ferns_device_t *device, uint8_t **reply)
+/* Act on the record that has just arrived. A sample is answered with its class or its scores. */
+static ferns_status_t finish_record(ferns_device_t *device, reply_t *reply)
 {
     const ferns_model_t *model = &device->model;
     const uint8_t *sample = device->sample, label = sample[device->record - 1];
@@ -155,11 +170,15 @@ static ferns_status_t finish_record(ferns_device_t *device, uint8_t **reply)
         return adopt(device, (size_t)device->record);
     }
     if (device->job == FERNS_JOB_PREDICT) {
-        *(*reply)++ = (uint8_t)ferns_predict(model, sample);
+        *reply->at++ = (uint8_t)ferns_predict(model, sample);
+    } else if (device->job == FERNS_JOB_SCORE) {
+        ferns_predict(model, sample);
+        return append(reply, (const void *)model->scores, 4u * model->header->classes);
     } else if (label >= model->header->classes) {
         return FERNS_BAD_LABEL;
     } else if (device->job == FERNS_JOB_LEARN) {
-        *(*reply)++ = (uint8_t)ferns_learn(model, sample, label);
+        *reply->at++ = (uint8_t)(model->header->head ? ferns_learn_normal(model, sample)
+                                                     : ferns_learn(model, sample, label));
     } else if (plan_training(device, device->rows + 1u, &training)) {
         const size_t row = device->rows++;
         ferns_keep(model, sample, label,
@@ -171,7 +190,7 @@ static ferns_status_t finish_record(ferns_device_t *device, uint8_t **reply)
 }
 
 static ferns_status_t take_data(ferns_device_t *device, const uint8_t *bytes, unsigned count,
-                                uint8_t **reply)
+                                reply_t *reply)
 {
     ferns_status_t status = FERNS_OK;
     for (; count && status == FERNS_OK; count--) {
@@ -183,7 +202,7 @@ static ferns_status_t take_data(ferns_device_t *device, const uint8_t *bytes, un
 }
 
 /* Take a sample from the sensor. If a job is under way, it is that job's next record. */
-static ferns_status_t sense(ferns_device_t *device, uint8_t label, uint8_t **reply)
+static ferns_status_t sense(ferns_device_t *device, uint8_t label, reply_t *reply)
 {
     const ferns_board_t *board = device->board;
     const ferns_header_t *header = device->model.header;
@@ -200,7 +219,7 @@ static ferns_status_t sense(ferns_device_t *device, uint8_t label, uint8_t **rep
 }
 
 static ferns_status_t read_space(const ferns_device_t *device, unsigned space, uint32_t offset,
-                                 unsigned count, uint8_t **reply)
+                                 unsigned count, reply_t *reply)
 {
     const ferns_header_t *header = device->model.header;
     const uint8_t *bytes = device->sample;
@@ -210,12 +229,10 @@ static ferns_status_t read_space(const ferns_device_t *device, unsigned space, u
         bytes = space == FERNS_SPACE_MODEL ? (const void *)header : device->model.scores;
         size = space == FERNS_SPACE_MODEL ? header->size : 4u * header->classes;
     }
-    if (space > FERNS_SPACE_SAMPLE || count > device->board->payload || offset > size
-        || count > size - offset) {
+    if (space > FERNS_SPACE_SAMPLE || offset > size || count > size - offset) {
         return FERNS_BAD_COMMAND;
     }
-    for (bytes += offset; count; count--) *(*reply)++ = *bytes++;
-    return FERNS_OK;
+    return append(reply, bytes + offset, count);
 }
 
 static ferns_status_t save(ferns_device_t *device)
@@ -245,7 +262,9 @@ ferns_status_t ferns_device_run(ferns_device_t *device, unsigned command, const 
                                 unsigned size, uint8_t *reply, uint8_t *reply_bytes)
 {
     ferns_status_t status = FERNS_BAD_COMMAND;
-    uint8_t *end = reply;
+    reply_t end;
+    end.at = reply;
+    end.limit = reply + device->board->payload;
     if (command == FERNS_COMMAND_DATA) {
         status = take_data(device, request, size, &end);
     } else if (command == FERNS_COMMAND_SENSE && size == 1) {
@@ -255,11 +274,11 @@ ferns_status_t ferns_device_run(ferns_device_t *device, unsigned command, const 
     } else {
         device->job = 0;
         if (command == FERNS_COMMAND_HELLO) {
-            end = greet(device, reply);
+            end.at = greet(device, reply);
             status = FERNS_OK;
         } else if (command == FERNS_COMMAND_BEGIN && size == 9) {
             status = begin(device, request[0], get(request + 1, 4), get(request + 5, 4));
-            end = put(reply, device->rows, 2);
+            end.at = put(reply, device->rows, 2);
         } else if (command == FERNS_COMMAND_SAVE) {
             status = save(device);
         } else if (command == FERNS_COMMAND_RESTORE) {
@@ -269,6 +288,6 @@ ferns_status_t ferns_device_run(ferns_device_t *device, unsigned command, const 
         }
     }
     if (status != FERNS_OK) device->job = 0; /* so that the requests behind this one fail too */
-    *reply_bytes = (uint8_t)(end - reply);
+    *reply_bytes = (uint8_t)(end.at - reply);
     return status;
 }

@@ -158,16 +158,12 @@ static void fill_table(const ferns_model_t *model, const tally_t *tally, const f
 
 unsigned ferns_learner_depth(const ferns_model_t *model)
 {
-    ferns_group_t group;
-    ferns_view_learner(&group, model);
-    return group.depth;
+    return ferns_learner(model)->depth;
 }
 
 unsigned ferns_learner_ferns(const ferns_model_t *model)
 {
-    ferns_group_t group;
-    ferns_view_learner(&group, model);
-    return (unsigned)group.ferns;
+    return ferns_learner(model)->ferns;
 }
 
 /* Read one node's values, and stretch them to 0..255. A held node's value is its answer. */
@@ -214,8 +210,8 @@ ferns_status_t ferns_train(const ferns_model_t *model, const ferns_training_t *t
     ferns_cursor_t at;
     tally_t tally;
 
-    if (!model->writable || model->header->groups) return FERNS_NO_LEARNER;
-    ferns_view_learner(&group, model);
+    if (!model->writable || model->header->groups || model->header->head) return FERNS_NO_LEARNER;
+    ferns_view(&group, &at, ferns_learner(model), model->n_codes);
     if (fern >= group.ferns || !rows || rows > FERNS_MOST_ROWS) return FERNS_BAD_COMMAND;
     if (training->scratch_bytes < FERNS_TRAINING_BYTES(rows, group.depth, group.columns)) {
         return FERNS_FULL;
@@ -231,9 +227,6 @@ ferns_status_t ferns_train(const ferns_model_t *model, const ferns_training_t *t
         if (training->rows[row * tally.row_bytes] >= tally.classes) return FERNS_BAD_LABEL;
     }
 
-    at.bytes = group.bytes;
-    at.indices = group.indices;
-    at.words = group.words;
     while (fern--) {
         ferns_leaf(&group, &at, training->rows + 1);
         ferns_pass_table(&group, &at);

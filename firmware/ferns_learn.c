@@ -21,7 +21,11 @@ ferns_status_t ferns_allow_learning(ferns_model_t *model, void *room, size_t roo
 
 void ferns_resume_learning(ferns_model_t *model, void *room)
 {
+    const uint8_t *const old = model->state;
     model->state = model->writable = room;
+    model->bias = (const void *)(model->state + ((const uint8_t *)model->bias - old));
+    model->learner = model->state + (model->learner - old);
+    if (model->header->head == FERNS_HEAD_ANOMALY) model->channels = room;
 }
 
 /* What one more sample adds to an entry of about 8 * log2(1 + 25 * count), in 256ths. */
@@ -32,26 +36,22 @@ static unsigned count_step(int entry)
 }
 
 /* Count the sample for its class; or, given a rival, move both one step apart. */
-static void update(const ferns_group_t *group, const uint8_t *codes, unsigned label, int rival,
-                   uint8_t dither)
+static void update(const ferns_group_t *group, ferns_cursor_t *at, const uint8_t *codes,
+                   unsigned label, int rival, uint8_t dither)
 {
     unsigned fern;
-    ferns_cursor_t at;
-    at.bytes = group->bytes;
-    at.indices = group->indices;
-    at.words = group->words;
     for (fern = (unsigned)group->ferns; fern; fern--) {
-        const unsigned leaf = (unsigned)ferns_leaf(group, &at, codes);
-        uint8_t *entry = ferns_entry(group, &at, leaf, label);
+        const unsigned leaf = (unsigned)ferns_leaf(group, at, codes);
+        uint8_t *entry = ferns_entry(group, at, leaf, label);
         unsigned raised;
         dither = (uint8_t)(dither + 97);
         raised = *entry + (rival < 0 ? (count_step(*entry - FERNS_ZERO) + dither) >> 8 : 1);
         *entry = (uint8_t)(raised > 255 ? 255 : raised);
         if (rival >= 0) {
-            entry = ferns_entry(group, &at, leaf, (unsigned)rival);
+            entry = ferns_entry(group, at, leaf, (unsigned)rival);
             if (*entry) --*entry;
         }
-        ferns_pass_table(group, &at);
+        ferns_pass_table(group, at);
     }
 }
 
@@ -64,10 +64,11 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
     ferns_class_t *own;
     ferns_stream_t *stream;
     ferns_group_t group;
+    ferns_cursor_t at;
     unsigned rival = !label, i;
     int best, counting;
 
-    if (!model->writable || label >= classes) return -1;
+    if (!model->writable || model->header->head || label >= classes) return -1;
     bias = (int32_t *)(void *)model->writable + label;
     own = (ferns_class_t *)(void *)model->writable + classes + label;
     stream = (ferns_stream_t *)(own - label + classes);
@@ -77,7 +78,7 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
         if (i != label && scores[i] > scores[rival]) rival = i;
     }
     lead = scores[label] - scores[rival];
-    ferns_view_learner(&group, model);
+    ferns_view(&group, &at, ferns_learner(model), model->n_codes);
     unit = (int32_t)(group.ferns << group.shift);
 
     stream->streak = (uint8_t)(label == stream->last ? stream->streak + (stream->streak < 255) : 0);
@@ -96,11 +97,11 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
         *bias = moved < -FERNS_MOST_BIAS ? -FERNS_MOST_BIAS : moved;
         own->level = (uint16_t)(own->level + step);
         own->credit = (int16_t)(own->credit + (own->credit < INT16_MAX));
-        update(&group, codes, label, -1, stream->dither);
+        update(&group, &at, codes, label, -1, stream->dither);
     } else if (!counting && (unsigned)stream->dither * stream->streak < 256 * RUN) {
         /* The dither thins out a long run. */
         own->credit = (int16_t)(own->credit - (own->credit > INT16_MIN));
-        if (lead < MARGIN * unit) update(&group, codes, label, (int)rival, 0);
+        if (lead < MARGIN * unit) update(&group, &at, codes, label, (int)rival, 0);
     }
     return best;
 }

@@ -18,16 +18,17 @@ static const void *take(reader_t *reader, uint32_t bytes)
     return start;
 }
 
-static int channel_is_valid(reader_t *reader, const ferns_header_t *header, unsigned kind)
+static int channel_is_valid(reader_t *reader, unsigned input, unsigned columns, unsigned kind)
 {
     const ferns_channel_t *channel = take(reader, sizeof *channel);
     const int32_t *list = channel ? take(reader, ferns_channel_bytes(channel, kind) - 4) : NULL;
     unsigned i;
-    if (!list || channel->column >= header->features) return 0;
+    if (!list || channel->column >= columns) return 0;
     if (kind == FERNS_LINEAR) {
         const int shift = (int8_t)channel->detail;
-        if (header->input != FERNS_FLOAT32) return shift >= 0 && shift < 32;
-        return shift >= -100 && shift <= 96 && *list >= -0x20000000 && *list < 0x20000000;
+        if (input != FERNS_FLOAT32) return shift >= 0 && shift < 32;
+        return shift >= -100 && shift <= 96 && *list >= -FERNS_MOST_OFFSET
+            && *list < FERNS_MOST_OFFSET;
     }
     for (i = 1; kind == FERNS_BORDERS && i < channel->detail; i++) {
         if (list[i] <= list[i - 1]) return 0;
@@ -95,15 +96,20 @@ static const ferns_stored_group_t *take_group(reader_t *reader, unsigned classes
     if (!stored || !shape_is_valid(stored, classes) || stored->words > reader->left / 4) {
         return NULL;
     }
-    take(reader, 4 * stored->words);
     /* A dry run, so that no pointer is formed before the sizes are known to fit. */
-    if (!take(reader, ferns_view(NULL, stored, n_codes) - sizeof *stored)) return NULL;
-    ferns_view(&group, stored, n_codes);
+    if (!take(reader, ferns_view(NULL, NULL, stored, n_codes) - sizeof *stored)) return NULL;
+    ferns_view(&group, &at, stored, n_codes);
     reach = group.ferns * ((UINT32_C(1) << (1u << group.log_bits)) - 1);
     if (reach > reader->reach >> group.shift) return NULL;
     reader->reach -= reach << group.shift;
+    if (stored->exits) {
+        const ferns_exit_t *exit = take(reader, sizeof *exit);
+        if (!exit) return NULL;
+        reach = exit->offset < 0 ? 0 - (uint32_t)exit->offset : (uint32_t)exit->offset;
+        if (reach > reader->reach) return NULL;
+        reader->reach -= reach;
+    }
 
-    at.indices = group.indices;
     for (fern = 0, left = stored->words; fern < group.ferns; fern++) {
         uint32_t words;
         at.bytes = group.bytes + fern * group.stride;
@@ -119,14 +125,54 @@ static const ferns_stored_group_t *take_group(reader_t *reader, unsigned classes
     return left ? NULL : stored;
 }
 
-static int learner_is_valid(reader_t *reader, const ferns_header_t *header, uint16_t n_codes)
+static int learner_is_valid(reader_t *reader, ferns_model_t *model, const ferns_header_t *header)
 {
     const unsigned classes = header->classes;
     const ferns_stored_group_t *stored;
-    if (!take(reader, classes * sizeof(ferns_class_t) + sizeof(ferns_stream_t))) return 0;
-    stored = take_group(reader, classes, n_codes);
-    return stored && stored->log_bits == 3 && stored->log_lane && stored->columns == classes
-        && stored->depth <= 8 && (header->groups || !stored->terms);
+    if (header->head) {
+        const ferns_baseline_t *baseline = take(reader, sizeof *baseline);
+        if (!baseline || baseline->level >> 16 >= 255 || header->groups) return 0;
+        model->state = model->channels;
+    } else if (!take(reader, classes * sizeof(ferns_class_t) + sizeof(ferns_stream_t))) {
+        return 0;
+    }
+    model->learner = reader->at;
+    stored = take_group(reader, classes, model->n_codes);
+    if (!stored || stored->log_bits != 3 || !stored->log_lane || stored->columns != classes
+        || stored->depth > 8 || stored->exits || (stored->terms && !header->groups)
+        || (header->head && stored->ferns > 255)) {
+        return 0;
+    }
+    if (header->learns == 1) return 1;
+    stored = take_group(reader, 1, model->n_codes); /* a detector's guards */
+    return stored && !stored->log_bits && stored->log_lane == 3 && stored->depth == 2
+        && !stored->exits;
+}
+
+/* Returns the scratch that it needs, or 0 if it is malformed. */
+static uint32_t take_window(reader_t *reader, ferns_model_t *model, const ferns_header_t *header)
+{
+#if FERNS_WINDOWS
+    const ferns_stored_window_t *window = model->window = take(reader, sizeof *window);
+    if (window && take(reader, 4 * (UINT32_C(2) * window->scales + window->features))
+        && (uint32_t)window->length * window->channels == header->features
+        && ferns_window_is_valid(model, header->input)) {
+        return FERNS_WINDOW_BYTES(window->length, window->log_size, window->features);
+    }
+#else
+    (void)reader, (void)model, (void)header;
+#endif
+    return 0;
+}
+
+static int header_is_valid(const ferns_header_t *header)
+{
+    const unsigned head = header->head;
+    const unsigned most_learners = head == FERNS_HEAD_ANOMALY ? 2 : head == FERNS_HEAD_CLASS;
+    return (header->magic == FERNS_MAGIC(1) || header->magic == FERNS_MAGIC(2)) && header->features
+        && head <= FERNS_HEAD_ANOMALY && (head ? header->classes == 1 : header->classes > 1)
+        && header->input <= FERNS_FLOAT32 && header->learns <= most_learners
+        && (header->groups | header->learns);
 }
 
 ferns_status_t ferns_open(ferns_model_t *model, const void *blob, size_t size, void *scratch,
@@ -134,46 +180,54 @@ ferns_status_t ferns_open(ferns_model_t *model, const void *blob, size_t size, v
 {
     reader_t reader;
     const ferns_header_t *header;
-    const int32_t *bias;
-    uint32_t channels = 0;
-    unsigned kind, i;
+    uint32_t channels = 0, need = 0;
+    unsigned columns, kind, i;
 
     model->header = NULL;
+    model->window = NULL;
     model->writable = NULL;
     reader.at = blob;
     reader.left = (uint32_t)size;
     reader.reach = FERNS_MOST_REACH;
     if (FERNS_MISALIGNED(blob) || FERNS_MISALIGNED(scratch)) return FERNS_BAD_MODEL;
     header = take(&reader, sizeof *header);
-    if (!header || header->magic != FERNS_MAGIC || header->size != size || !header->features
-        || header->classes < 2 || header->input > FERNS_FLOAT32 || header->learns > 1
-        || !(header->groups | header->learns)
-        || !take(&reader, FERNS_ALIGNED((uint32_t)header->notes))) {
-        return FERNS_BAD_MODEL;
+    if (!header || header->size != size || !header_is_valid(header)) return FERNS_BAD_MODEL;
+    model->input = header->input;
+    columns = header->features;
+    if (header->windowed) {
+        if (!(need = take_window(&reader, model, header))) return FERNS_BAD_MODEL;
+        model->input = FERNS_INT16;
+        columns = model->window->features;
     }
+    if (!take(&reader, FERNS_ALIGNED((uint32_t)header->notes))) return FERNS_BAD_MODEL;
+    model->channels = reader.at;
     for (kind = FERNS_LINEAR; kind <= FERNS_MAP; kind++) {
         for (i = 0; i < header->channels[kind]; i++, channels++) {
-            if (!channel_is_valid(&reader, header, kind)) return FERNS_BAD_MODEL;
+            if (!channel_is_valid(&reader, model->input, columns, kind)) return FERNS_BAD_MODEL;
         }
     }
-    if (channels ? channels > 0xffff : header->input != FERNS_UINT8) return FERNS_BAD_MODEL;
+    if (channels ? channels > 0xffff : model->input != FERNS_UINT8) return FERNS_BAD_MODEL;
     model->n_codes = channels ? (uint16_t)channels : header->features;
 
     model->groups = reader.at;
     for (i = 0; i < header->groups; i++) {
         if (!take_group(&reader, header->classes, model->n_codes)) return FERNS_BAD_MODEL;
     }
-    model->state = reader.at;
-    model->state_bytes = (size_t)reader.left;
-    if (!(bias = take(&reader, 4u * header->classes))) return FERNS_BAD_MODEL;
-    for (i = 0; i < header->classes; i++) {
-        if (bias[i] < -FERNS_MOST_BIAS || bias[i] > FERNS_MOST_BIAS) return FERNS_BAD_MODEL;
-    }
-    if (header->learns && !learner_is_valid(&reader, header, model->n_codes)) {
+    if (header->head == FERNS_HEAD_VALUE && !take(&reader, sizeof(ferns_scale_t))) {
         return FERNS_BAD_MODEL;
     }
-    if (reader.left) return FERNS_BAD_MODEL;
-    if (scratch_bytes < FERNS_SCRATCH_BYTES(header->classes, channels)) return FERNS_TOO_LARGE;
+    model->state = reader.at;
+    if (!(model->bias = take(&reader, 4u * header->classes))) return FERNS_BAD_MODEL;
+    for (i = 0; i < header->classes; i++) {
+        if ((uint32_t)model->bias[i] + FERNS_MOST_BIAS > 2 * FERNS_MOST_BIAS) return FERNS_BAD_MODEL;
+    }
+    if ((header->learns && !learner_is_valid(&reader, model, header)) || reader.left) {
+        return FERNS_BAD_MODEL;
+    }
+    need += FERNS_SCRATCH_BYTES(header->classes, channels);
+    if (scratch_bytes < need) return FERNS_TOO_LARGE;
+    model->state_bytes = (size_t)(reader.at - model->state);
+    model->scratch_bytes = (size_t)need;
     model->scores = scratch;
     model->header = header;
     return FERNS_OK;

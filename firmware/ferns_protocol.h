@@ -20,7 +20,8 @@ typedef enum {
     FERNS_JOB_PREDICT = 2,
     FERNS_JOB_LEARN = 3,
     FERNS_JOB_BUFFER = 4,
-    FERNS_JOB_CORE = 5
+    FERNS_JOB_CORE = 5,
+    FERNS_JOB_SCORE = 6
 } ferns_job_t;
 
 typedef enum {
@@ -33,7 +34,9 @@ typedef enum {
     FERNS_ABILITY_FIRMWARE = 1,
     FERNS_ABILITY_INFERENCE_CORE = 2,
     FERNS_ABILITY_GINI_CORE = 4,
-    FERNS_ABILITY_PURITY_CORE = 8
+    FERNS_ABILITY_PURITY_CORE = 8,
+    FERNS_ABILITY_FORMAT_2 = 16,
+    FERNS_ABILITY_WINDOWS = 32
 } ferns_ability_t;
 
 typedef enum {

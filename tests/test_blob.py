@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from models import any_model, any_sparse_model, make_model
+from models import any_model, any_sparse_model, make_detector, make_model, make_regressor
+from test_exits import with_exits
+from window_models import any_window, windowed
 
 from edgeferns import EdgefernsError
 from edgeferns.model import ClassHead, Inputs, Source
 from edgeferns.model.probes import probe_samples
 from edgeferns.protocol import blob
+from edgeferns.protocol.header import header_of
 from edgeferns.protocol.notes import Notes
 
 DATA = Path(__file__).parent / "data"
@@ -30,6 +33,42 @@ def test_the_firmware_and_the_model_read_back_give_pythons_scores(seed, native):
     assert np.array_equal(native.pull().scores(X), model.scores(X))
 
 
+def assert_runs(model, X, device):
+    device.load(model)
+    assert np.array_equal(device.scores(X), model.scores(X))
+    assert np.array_equal(device.predict(X), model.predict(X))
+    for back in (device.pull(), blob.unpack(blob.pack(model))):
+        assert np.array_equal(back.scores(X), model.scores(X))
+        assert Notes.of(back) == Notes.of(model)
+    assert np.array_equal(blob.unpack(blob.pack(model, None)).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("make", [make_regressor, make_detector])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"features": 1},  # a score is longer than its sample
+        {"dtype": "float32", "channels": (3, 2, 1), "groups": [{"bits": 8}, {"listed": 9}]},
+        {"dtype": "int16", "channels": (3, 2, 0), "folded": True},
+    ],
+)
+def test_values_and_anomalies_run_on_the_firmware(make, shape, native):
+    model = make(**shape)
+    assert_runs(model, probe_samples(model, 150), native)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 40])
+def test_early_exits_run_on_the_firmware(classes, native, rng):
+    assert_runs(with_exits(classes), rng.integers(0, 256, (150, 12), np.uint8), native)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_window_features_run_on_the_firmware(seed, native):
+    inputs, window = any_window(seed)
+    model = windowed(window, inputs, (make_model, make_regressor, make_detector)[seed % 3])
+    assert_runs(model, probe_samples(model, 8), native)
+
+
 def test_names_and_labels_come_back_as_they_were():
     names = ("a1", "a2", "a4", "0", "01", "x\n0", "é1", "é2", "b09", "b10", "b11", "")
     model = replace(
@@ -39,7 +78,7 @@ def test_names_and_labels_come_back_as_they_were():
         source=Source((*names, "kind"), "kind"),
     )
     assert Notes.of(blob.unpack(blob.pack(model))) == Notes.of(model)
-    assert blob.header_of(blob.pack(make_model(features=784))).notes < 100
+    assert header_of(blob.pack(make_model(features=784))).notes < 100
 
 
 def test_a_blob_of_format_1_still_gives_its_answers(native):
@@ -58,5 +97,5 @@ def test_a_damaged_blob_is_refused():
     for size in range(len(whole) - 3):
         with pytest.raises(EdgefernsError):
             blob.unpack(whole[:size])
-    with pytest.raises(EdgefernsError, match="format 2; upgrade"):
-        blob.unpack(b"FRN\x02" + whole[4:])
+    with pytest.raises(EdgefernsError, match="format 3; upgrade"):
+        blob.unpack(b"FRN\x03" + whole[4:])

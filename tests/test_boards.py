@@ -17,6 +17,7 @@ from edgeferns.device.emulator import prepare, serial_port_of
 from edgeferns.model import Source
 from edgeferns.model.probes import probe_samples
 from edgeferns.protocol import blob
+from edgeferns.protocol.header import header_of
 from edgeferns.train.online.seedlings import sow
 
 X, y = load_iris(return_X_y=True)
@@ -113,7 +114,7 @@ def test_the_uno_reads_its_pins_and_uses_its_memory_to_the_last_byte(tool):
         samples = probe_samples(model, 2)
         assert np.array_equal(device.scores(samples), model.scores(samples))
         assert features < 960
-        assert device.info().size + blob.header_of(blob.pack(model)).working_bytes >= 1213
+        assert device.info().size + header_of(blob.pack(model)).working_bytes >= 1213
 
 
 def test_the_firmware_takes_at_most_12_kib_on_cortex_m0(tool, cli, run):

@@ -105,8 +105,11 @@ class Device(Session):
 
     # With firmware.
 
-    def learn(self, X: Any, y: Any) -> NDArray[Any]:
-        """Learn the samples in their order. Returns the label that each one got beforehand."""
+    def learn(self, X: Any, y: Any = None) -> NDArray[Any]:
+        """Learn the samples in their order. Returns the label that each one got beforehand.
+
+        A detector takes them all as normal, and needs no y.
+        """
         return self._microcontroller().learn(X, y)
 
     def buffer(self, X: Any, y: Any) -> None:
@@ -125,6 +128,7 @@ class Device(Session):
         """Classify the sensor's samples, which stay on the board, and give each one's label.
 
         Given their true `label`, the board then learns them, or adds them to its `buffer`.
+        A detector learns them given 1, for normal.
         """
         return self._microcontroller().sense(label, buffer=buffer)
 
@@ -153,7 +157,7 @@ class Device(Session):
         return PurityCore(partial(core_exchange, self, work=_SEARCHING))
 
     def describe_core(self) -> str:
-        self.require(~Ability.FIRMWARE)
+        self.require(Ability.INFERENCE_CORE | Ability.GINI_CORE | Ability.PURITY_CORE)
         if self.can(Ability.INFERENCE_CORE):
             return self._core.describe()
         return str(self.gini_core() if self.can(Ability.GINI_CORE) else self.purity_core())

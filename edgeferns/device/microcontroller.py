@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from edgeferns.device.link import DeviceError
 from edgeferns.device.session import Session
 from edgeferns.errors import require
-from edgeferns.model import Model
+from edgeferns.model import AnomalyHead, ClassHead, Model, ValueHead
 from edgeferns.model.inputs import INPUT_TYPES
 from edgeferns.protocol import blob
+from edgeferns.protocol.header import HEADER_BYTES, KINDS, Header, header_of
 from edgeferns.protocol.notes import Notes, schema_hash
-from edgeferns.protocol.table import CAUSES, Command, Greeting, Job, Space, Status
+from edgeferns.protocol.table import CAUSES, Ability, Command, Greeting, Job, Space, Status
 
 _SAVING, _TRAINING = 30, 600  # seconds that a slow board may take
 
@@ -30,10 +31,21 @@ class Firmware:
 
     def load(self, model: Model) -> None:
         info, packed = self._session.info(), blob.pack(model)
-        working, brief = blob.header_of(packed).working_bytes, blob.pack(model, Notes.brief)
-        only_brief_can_be_saved = len(brief) <= info.storage_bytes < len(packed)
-        if only_brief_can_be_saved or len(packed) + working > info.memory_bytes:
-            packed = brief
+        header = header_of(packed)
+        require(
+            header.format == 1 or info.abilities & Ability.FORMAT_2,
+            f"{info.name} has older firmware than this model needs; flash it anew",
+        )
+        require(
+            not header.window or info.abilities & Ability.WINDOWS,
+            f"{info.name}'s firmware was built without window features; "
+            f"`edgeferns board flash {info.name} --windows` adds them",
+        )
+        working = header.working_bytes
+        fits = len(packed) + working <= info.memory_bytes
+        if not fits or len(packed) > info.storage_bytes:
+            brief = blob.pack(model, Notes.brief)
+            packed = brief if not fits or len(brief) <= info.storage_bytes else packed
         require(
             len(packed) + working <= info.memory_bytes,
             f"the model is too large for {info.name}: it needs {len(packed):,} bytes and "
@@ -46,39 +58,41 @@ class Firmware:
 
     def use_names_of(self, model: Model) -> None:
         header = self._header()
-        shape = INPUT_TYPES[header.input], header.features
+        shape = header.dtype, header.features, KINDS[header.head]
         require(
             header.schema in (0, schema_hash(model.inputs))
-            and shape == (model.inputs.dtype, len(model.feature_names))
-            and (header.notes or header.classes == len(model.labels)),
+            and shape == (model.inputs.dtype, model.inputs.size, model.head.kind)
+            and (header.notes or header.classes == model.head.n_scores),
             "the board's model has other features or classes than the one that should name them",
         )
         self._notes = header.schema, Notes.of(model)
 
     def notes(self) -> Notes:
         header = self._header()
-        notes = blob.notes_of(self._session.read(Space.MODEL, blob.HEADER.size + header.notes))
+        notes = blob.notes_of(
+            self._session.read(Space.MODEL, max(header.notes_at + header.notes, HEADER_BYTES))
+        )
         if not self._notes or self._notes[0] != header.schema:
             return notes
         return replace(self._notes[1], head=notes.head) if header.notes else self._notes[1]
 
     def predict(self, X: Any) -> NDArray[Any]:
         notes = self.notes()
+        if isinstance(notes.head, ValueHead):
+            return notes.head.predict(self._scores(notes, X))
         return self._classify("Predicting", Job.PREDICT, notes, _records(notes, X))
 
     def scores(self, X: Any) -> NDArray[np.int32]:
-        notes = self.notes()
-        answers = self._session.answers(_records(notes, X), 4 * len(notes.head.labels))
-        return answers.copy().view("<i4")
+        return self._scores(self.notes(), X)
 
     def learn(self, X: Any, y: Any) -> NDArray[Any]:
         notes = self.notes()
-        records = _records(notes, X, y)
+        records = _labelled(notes, X, y)
         with self._changing():
             return self._classify("Learning", Job.LEARN, notes, records)
 
     def buffer(self, X: Any, y: Any) -> None:
-        records = _records(self.notes(), X, y)
+        records = _labelled(self.notes(), X, y)
         self._session.stream("Sending samples", Job.BUFFER, records.tobytes(), records.shape[1])
 
     def train(self, starts: NDArray[Any], search_range: int = 8, n_updates: int = 30) -> None:
@@ -99,13 +113,14 @@ class Firmware:
 
     def sense(self, label: Any = None, *, buffer: bool = False) -> Iterator[Any]:
         notes = self.notes()
-        size = len(notes.inputs.names) * np.dtype(notes.inputs.dtype).itemsize
-        index = 0 if label is None else notes.head.indices([label])[0]
+        size = notes.inputs.size * np.dtype(notes.inputs.dtype).itemsize
+        index = 0 if label is None else _indices(notes, [label])[0]
         job = Job.PREDICT if label is None else Job.BUFFER if buffer else Job.LEARN
+        job = Job.SCORE if isinstance(notes.head, ValueHead) else job
         self._session.begin(job, size + (label is not None), detail=1)
         while True:
             answer = self._session.ask(Command.SENSE, bytes([index]))
-            yield notes.head.labels[answer[0]] if answer else None
+            yield _answers(notes, answer).item() if answer else None
 
     def save(self) -> None:
         info = self._info()
@@ -145,20 +160,50 @@ class Firmware:
         yield
         self._unsaved = self._session.info().checksum
 
-    def _header(self) -> blob.Header:
+    def _header(self) -> Header:
         if not self._info().size:
             raise DeviceError(CAUSES[Status.NO_MODEL], Status.NO_MODEL)
-        return blob.header_of(self._session.read(Space.MODEL, blob.HEADER.size))
+        return header_of(self._session.read(Space.MODEL, HEADER_BYTES))
 
     def _classify(self, stage: str, job: Job, notes: Notes, records: NDArray[Any]) -> NDArray[Any]:
-        return np.array(notes.head.labels)[self._session.classify(stage, job, records)]
+        return _answers(
+            notes, self._session.stream(stage, job, records.tobytes(), records.shape[1])
+        )
+
+    def _scores(self, notes: Notes, X: Any) -> NDArray[np.int32]:
+        records, size, info = _records(notes, X), 4 * notes.head.n_scores, self._session.greeting
+        if size > info.payload or not info.abilities & Ability.FORMAT_2:
+            return self._session.answers(records, size).copy().view("<i4")
+        width = records.shape[1]
+        step = min(info.payload // size * width, info.payload)  # so that each reply fits a frame
+        scores = self._session.stream("Scoring", Job.SCORE, records.tobytes(), width, step=step)
+        return np.frombuffer(scores, "<i4").reshape(len(records), size // 4).copy()
 
 
-def _records(notes: Notes, X: Any, y: Any = None) -> NDArray[np.uint8]:
-    """Each sample's bytes, and then its class if there is one."""
+def _records(notes: Notes, X: Any) -> NDArray[np.uint8]:
+    """Each sample's bytes."""
     samples = notes.inputs.convert(X)
-    records = samples.astype(samples.dtype.newbyteorder("<")).view(np.uint8)
-    if y is None:
-        return records
-    require(np.shape(y) == (len(samples),), f"{len(samples):,} samples need as many labels")
-    return np.column_stack([records, notes.head.indices(y).astype(np.uint8)])
+    return samples.astype(samples.dtype.newbyteorder("<")).view(np.uint8)
+
+
+def _labelled(notes: Notes, X: Any, y: Any) -> NDArray[np.uint8]:
+    """Each sample's bytes, and then its class."""
+    records = _records(notes, X)
+    y = np.ones(len(records), int) if y is None and not notes.head.labels else y
+    require(np.shape(y) == (len(records),), f"{len(records):,} samples need as many labels")
+    return np.column_stack([records, _indices(notes, y).astype(np.uint8)])
+
+
+def _indices(notes: Notes, labels: Any) -> NDArray[np.intp]:
+    if isinstance(notes.head, ClassHead):
+        return notes.head.indices(labels)
+    require(isinstance(notes.head, AnomalyHead), "a regressor cannot learn on a board")
+    require(np.all(np.asarray(labels) == 1), "a detector learns only normal samples, labelled 1")
+    return np.zeros(len(labels), np.intp)
+
+
+def _answers(notes: Notes, reply: bytes) -> NDArray[Any]:
+    """From a regressor's scores, or else from a byte for each sample."""
+    if isinstance(notes.head, ValueHead):
+        return notes.head.predict(np.frombuffer(reply, "<i4")[:, None])
+    return np.array(notes.head.labels or (1, -1))[np.frombuffer(reply, np.uint8)]

@@ -46,20 +46,20 @@ class Session:
         self.ask(*beginning(job, record_bytes, detail))
 
     def stream(
-        self, stage: str, job: Job, data: bytes, record_bytes: int, detail: int = 0
+        self, stage: str, job: Job, data: bytes, record_bytes: int, detail: int = 0, step: int = 0
     ) -> bytes:
         self.begin(job, record_bytes, detail)
-        count = -(-len(data) // self.greeting.payload)
-        return b"".join(self.counted(stage, self.exchange(self.data(data)), count))
+        count = -(-len(data) // (step or self.greeting.payload))
+        return b"".join(self.counted(stage, self.exchange(self.data(data, step)), count))
 
     def read(self, space: Space, size: int, stage: str = "") -> bytes:
         requests = list(self.reads(space, size))
         replies = self.exchange(requests)
         return b"".join(self.counted(stage, replies, len(requests)) if stage else replies)
 
-    def data(self, data: bytes) -> Iterator[Request]:
-        """Frames are filled to the brim, wherever the records end."""
-        step = self.greeting.payload
+    def data(self, data: bytes, step: int = 0) -> Iterator[Request]:
+        """Frames are filled to the brim, or with `step` bytes, wherever the records end."""
+        step = step or self.greeting.payload
         return ((Command.DATA, data[at : at + step]) for at in range(0, len(data), step))
 
     def reads(self, space: Space, size: int) -> Iterator[Request]:

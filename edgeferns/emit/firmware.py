@@ -9,6 +9,7 @@ from edgeferns.errors import require
 from edgeferns.files import RESOURCES
 from edgeferns.model import Model
 from edgeferns.protocol import blob
+from edgeferns.protocol.header import header_of
 
 
 def render_firmware(model: Model, name: str) -> dict[str, str]:
@@ -18,7 +19,7 @@ def render_firmware(model: Model, name: str) -> dict[str, str]:
     header = render(
         "c/blob.h",
         **declarations(model, name),
-        channels=blob.header_of(packed).channels,
+        scratch_words=header_of(packed).scratch_bytes // 4,
         state_words=blob.state_bytes(model) // 4,
         words=np.frombuffer(packed, "<u4").tolist(),
     )

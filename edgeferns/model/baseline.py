@@ -12,7 +12,7 @@ UNSEEN = 255  # the entry of a leaf that no sample has reached
 OCTAVE = 16  # an entry falls by this when its leaf's count doubles
 CENTRE = 128  # the linear code of a feature's mean
 MOST_FERNS = 255
-_BITS = (32, 32, 16, 32, 32, 16, 8, 8, 8)
+_BITS = (32, 32, 32, 32, 16, 16, 8, 8, 8)
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ class Baseline:
 
     pace: int  # of the clock, for each sample
     level: int  # in 65,536ths: how far the entry of a leaf that every sample reached would fall
-    step: int  # by which the threshold moves
     clock: int = 0  # its top bits are the leaf whose turn it is to fade
     due: int = 0  # the part of a false alarm that has fallen due, in 2**-32
+    step: int = 1  # by which the threshold moves
     dither: int = 0  # stands in for chance
     quiet: int = 0  # false alarms that fell due since the last real one
     strays: int = 0  # samples that tripped a guard, less those false alarms

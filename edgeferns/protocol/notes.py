@@ -4,54 +4,70 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
-from edgeferns.model import ClassHead, Inputs, Model, Source
+from edgeferns.model import AnomalyHead, ClassHead, Head, Inputs, Model, Source, ValueHead, Window
+from edgeferns.model.head import HEADS
 from edgeferns.model.inputs import MAX_FEATURES
+from edgeferns.protocol.header import Header
 
 
 @dataclass(frozen=True)
 class Notes:
     inputs: Inputs
-    head: ClassHead
+    head: Head
     source: Source
+    window: Window | None = None  # the blob holds it for the firmware, so `pack` leaves it out
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls(model.inputs, model.class_head, model.source)
+        return cls(model.inputs, model.head, model.source, model.window)
 
     @classmethod
     def brief(cls, model: Model) -> Self:
         """Without the features' names, which then go by position."""
-        inputs = cls.made_up(model.inputs.dtype, len(model.feature_names), 2).inputs
-        return cls(replace(inputs, categories=model.inputs.categories), model.class_head, Source())
+        names = _numbered(len(model.feature_names))
+        return cls(replace(model.inputs, names=names, named=False), model.head, Source())
 
     @classmethod
-    def made_up(cls, dtype: str, n_features: int, n_classes: int) -> Self:
-        names = tuple(f"x{index}" for index in range(n_features))
-        return cls(
-            Inputs(dtype, names, named=False), ClassHead(tuple(range(n_classes)), 0.01), Source()
+    def made_up(cls, header: Header) -> Self:
+        """For a blob without notes. A regressor then gives its bare score."""
+        shape = (header.window.length, header.window.channels) if header.window else ()
+        names = _numbered(shape[-1] if shape else header.features)
+        head: Head = (
+            (ValueHead(1, 0, 0, 0), AnomalyHead(0.01))[header.head - 1]
+            if header.head
+            else ClassHead(tuple(range(header.classes)), 0.01)
         )
+        return cls(Inputs(header.dtype, names, named=False, shape=shape), head, Source())
 
     def pack(self) -> bytes:
         inputs, head, source = self.inputs, self.head, self.source
         parts = [_runs(inputs.names), inputs.named, list(inputs.categories.items())]
-        parts += [head.labels, head.scale, _runs(source.columns), source.target]
+        parts += (
+            [head.labels, head.scale] if isinstance(head, ClassHead) else [head.kind, asdict(head)]
+        )
+        parts += [_runs(source.columns), source.target, *inputs.shape]
         return zlib.compress(json.dumps(parts, separators=(",", ":")).encode(), 9, wbits=-15)
 
     @classmethod
     def unpack(cls, packed: bytes, dtype: str) -> Self:
         text = zlib.decompress(packed, wbits=-15)
-        names, named, categories, labels, scale, columns, target = json.loads(text)
+        names, named, categories, kind, detail, columns, target, *shape = json.loads(text)
         categories = {column: tuple(values) for column, values in categories}
-        inputs = Inputs(dtype, tuple(_names(names)), categories, named)
-        return cls(inputs, ClassHead(tuple(labels), scale), Source(tuple(_names(columns)), target))
+        inputs = Inputs(dtype, tuple(_names(names)), categories, named, shape=tuple(shape))
+        head = HEADS[kind](**detail) if isinstance(kind, str) else ClassHead(tuple(kind), detail)
+        return cls(inputs, head, Source(tuple(_names(columns)), target))
 
 
 def schema_hash(inputs: Inputs) -> int:
-    described = [inputs.dtype, inputs.names, sorted(inputs.categories.items())]
+    described = [inputs.dtype, inputs.names, sorted(inputs.categories.items()), *inputs.shape]
     return zlib.crc32(json.dumps(described).encode())
+
+
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"x{index}" for index in range(count))
 
 
 def _runs(names: Iterable[str]) -> list[Any]:

@@ -30,6 +30,7 @@ class Job(IntEnum):
     LEARN = 3
     BUFFER = 4
     CORE = 5
+    SCORE = 6
 
 
 class Space(IntEnum):
@@ -45,6 +46,8 @@ class Ability(IntFlag):
     INFERENCE_CORE = 2
     GINI_CORE = 4
     PURITY_CORE = 8
+    FORMAT_2 = 16  # the firmware opens blobs of that format, and knows the job SCORE
+    WINDOWS = 32  # and computes window features
 
 
 class Status(IntEnum):

@@ -98,6 +98,7 @@ def start(
 ) -> None:
     """Load a learner that the board has room for and, unless `memory` says otherwise, can save."""
     from edgeferns.protocol import blob
+    from edgeferns.protocol.header import header_of
 
     def learner(size: str | int) -> Any:
         model = twin.set_params(memory=size).start(X, classes).model_
@@ -110,12 +111,12 @@ def start(
         if memory or not twin.base:
             raise
         model = learner(board.memory_bytes)  # a large trained model may leave no other room
-    header = blob.header_of(blob.pack(model))
+    header = header_of(blob.pack(model))
     for room in () if memory else (board.memory_bytes - header.working_bytes, board.storage_bytes):
         if header.size > room > 0:
             with suppress(EdgefernsError):  # if no fern is left, loading or saving will say so
                 model = learner(room - min(header.notes + 3, room // 3))
-                header = blob.header_of(blob.pack(model))
+                header = header_of(blob.pack(model))
     device.load(model)
     show("learner", model)
 

@@ -58,12 +58,13 @@ def _centred(encoder: Encoder, X: NDArray[Any], settling: int) -> Encoder:
     if not (len(X) and encoder.linear):
         return encoder
     columns, shifts, offsets, _ = np.array([astuple(line) for line in encoder.linear]).T
+    limits = -MAX_FLOAT_OFFSET, MAX_FLOAT_OFFSET - 1
     for left, values in zip(range(settling, 0, -1), X[:, columns].astype(float), strict=False):
         scaled = np.floor(np.ldexp(values, -shifts)).clip(-(2**30), 2**30)
-        error = scaled - offsets - CENTRE
+        error = scaled - offsets.clip(*limits) - CENTRE
         if left <= _SETTLING - _JUMPS:
             error = (error.clip(-CENTRE, 255 - CENTRE) + 4) // 8
-        offsets = (offsets + np.nan_to_num(error)).clip(-MAX_FLOAT_OFFSET, MAX_FLOAT_OFFSET - 1)
+        offsets = np.where(np.isnan(values), offsets, (offsets.clip(*limits) + error).clip(*limits))
     moved = zip(encoder.linear, offsets.tolist(), strict=True)
     return replace(encoder, linear=tuple(replace(line, offset=int(to)) for line, to in moved))
 
@@ -87,7 +88,7 @@ def _learn(
     state: Any,
     flagged: Any,
 ) -> None:
-    pace, level, step, clock, due, dither, quiet, strays, _, bias = state
+    pace, level, clock, due, step, dither, quiet, strays, _, bias = state
     n_ferns = len(tables)
     for row in range(len(flagged)):
         score, trips = bias, 0
@@ -115,7 +116,7 @@ def _learn(
         clock += pace
         if clock >> 32:
             clock, level = clock - 2**32, max(level - 65536, 0)
-        bias = min(max(bias + (n_ferns * level >> 16) - before, -MOST_BIAS), MOST_BIAS)
+        bias = min(max(bias + (n_ferns * level >> 16) - before, -MOST_BIAS), MOST_BIAS - 1)
         fades = hand != clock >> (32 - depth)
         for fern in range(n_ferns):
             entries, dither = tables[fern], (dither * 25173 + 13849) % 65536
@@ -125,5 +126,5 @@ def _learn(
             )
             if fades and entries[-1 - hand] < UNSEEN:  # the C code counts leaves from the end
                 entries[-1 - hand] += 1
-    state[1], state[3], state[4], state[5] = level, clock, due, dither
+    state[1], state[2], state[3], state[5] = level, clock, due, dither
     state[6], state[7], state[9] = quiet, strays, bias

@@ -12,6 +12,7 @@ from edgeferns.errors import require
 from edgeferns.model import Encoder, Model, Source
 from edgeferns.model.learner import MAX_LEARNER_DEPTH, TRAINED
 from edgeferns.protocol import blob
+from edgeferns.protocol.header import header_of
 from edgeferns.train.base import seed_from
 from edgeferns.train.codes import one_channel_each
 from edgeferns.train.extra.fern import node_draws
@@ -60,9 +61,7 @@ def sow(
 
     def spare(model: Model, depth: int) -> int:
         packed = blob.pack(model)
-        return (
-            memory - len(packed) - blob.header_of(packed).working_bytes - (classes << depth + 1) - 3
-        )
+        return memory - len(packed) - header_of(packed).working_bytes - (classes << depth + 1) - 3
 
     for deep in range(MAX_LEARNER_DEPTH, 0, -1) if depth is None else [depth]:
         one, row_bytes = make(1, deep)[0], 2 + n_codes + deep
