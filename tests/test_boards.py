@@ -3,14 +3,19 @@
 import os
 import re
 import socket
+import zlib
+from functools import partial
 from itertools import islice
 
 import numpy as np
 import pytest
-from models import make_model
+from models import make_model, make_regressor
 from sklearn.datasets import load_iris
+from test_anomaly import assert_twins
+from test_exits import with_exits
+from window_models import random_window, window_inputs, windowed
 
-from edgeferns import Device, EdgefernsError, OnlineFernClassifier, load
+from edgeferns import Device, EdgefernsError, FernAnomalyDetector, OnlineFernClassifier, load
 from edgeferns.device import DeviceError
 from edgeferns.device.boards import all_boards, find_board
 from edgeferns.device.emulator import prepare, serial_port_of
@@ -18,6 +23,7 @@ from edgeferns.model import Source
 from edgeferns.model.probes import probe_samples
 from edgeferns.protocol import blob
 from edgeferns.protocol.header import header_of
+from edgeferns.protocol.table import Job
 from edgeferns.train.online.seedlings import sow
 
 X, y = load_iris(return_X_y=True)
@@ -34,7 +40,15 @@ SMALL = [
     make_model(2, features=9, classes=13, groups=[{"bits": 1, "ferns": 17}]),
     make_model(3, "int32", 3, 2, (2, 0, 0), [{"bits": 16, "terms": 3, "ferns": 3}]),
     make_model(4, features=2, groups=[{"levels": [0, 1] * 9, "listed": 9, "ferns": 3}]),
+    make_regressor(5, groups=[{"bits": 8, "ferns": 4}]),
+    with_exits(3),
 ]
+READINGS = window_inputs(20, 2, "int16")
+WINDOWED = windowed(
+    random_window(np.random.default_rng(0), READINGS, count=9),
+    READINGS,
+    partial(make_model, groups=[{"ferns": 4}]),
+)
 
 
 def test_every_microcontroller_is_tested():
@@ -45,15 +59,19 @@ def test_every_microcontroller_is_tested():
 def test_it_predicts_learns_trains_and_saves_as_the_host_does(name, tool, native):
     list(map(tool, TOOLS[name]))
     settings = find_board(name).firmware
-    with Device.emulate(name, deadline=30) as device:
+    with Device.emulate(name, windows=True, deadline=30) as device:
         info = device.info()
         if name != "arduino":  # whose sizes follow the chip
             assert (info.model_bytes, info.name) == (settings["model_bytes"], name)
             assert info.storage_bytes in (0, settings["storage_bytes"])
-        for model in SMALL:
+        for model in (*SMALL, WINDOWED):
             samples = probe_samples(model, 12)
             device.load(model)
             assert np.array_equal(device.scores(samples), model.scores(samples))
+
+        detector = FernAnomalyDetector(1100, horizon=200, random_state=0).fit(X[:50])
+        assert_twins(device, detector, np.vstack([X, X]))
+        assert_twins(device, detector.forget(), np.vstack([X, X])[90:])
 
         twin = OnlineFernClassifier(400, passes=2, random_state=0).start(X, y)
         device.load(twin.model_)
@@ -122,6 +140,16 @@ def test_the_firmware_takes_at_most_12_kib_on_cortex_m0(tool, cli, run):
     assert cli("board", "build", "microbit")[1].split() == ["built", "build/microbit/firmware.hex"]
     text, data = run("arm-none-eabi-size", "build/microbit/firmware.elf").split()[6:8]
     assert int(text) + int(data) <= 12_288
+
+
+def test_firmware_without_window_features_says_how_to_get_them(tool):
+    list(map(tool, TOOLS["microbit"]))
+    with Device.emulate("microbit", deadline=30) as device:
+        with pytest.raises(EdgefernsError, match="board flash microbit --windows"):
+            device.load(WINDOWED)
+        packed = blob.pack(WINDOWED)
+        with pytest.raises(DeviceError, match="malformed"):
+            device.stream("", Job.LOAD, packed, len(packed), zlib.crc32(packed))
 
 
 def test_the_sketch_is_named_after_its_folder_and_names_no_chip(cli, tmp_path):

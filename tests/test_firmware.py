@@ -3,13 +3,16 @@
 import ctypes
 import re
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from models import make_model
+from models import make_model, make_regressor
+from test_exits import with_exits
+from window_models import random_window, window_inputs, windowed
 
-from edgeferns import OnlineFernClassifier, export
+from edgeferns import FernAnomalyDetector, OnlineFernClassifier, export
 from edgeferns.emit.protocol import rendered
 from edgeferns.measure.tools import WARNINGS
 from edgeferns.protocol import blob
@@ -52,11 +55,17 @@ def test_fuzzed_blobs_and_frames(tool, run, tmp_path, rng):
     X, y = rng.integers(0, 256, (40, 12), np.uint8), np.arange(40) % 5
     models.append(OnlineFernClassifier(300, random_state=0).fit(X, y).model_)
     models.append(OnlineFernClassifier(500, base=models[0], random_state=0).fit(X, y).model_)
+    models += [make_regressor(groups=[few]), with_exits(2), with_exits(3)]
+    for dtype in ("int16", "float32"):
+        inputs = window_inputs(6, 2, dtype)
+        window = random_window(rng, inputs, count=8)
+        models.append(windowed(window, inputs, partial(make_model, groups=[few])))
+        models.append(FernAnomalyDetector(1000, random_state=0).fit(X[:, :2].astype(dtype)).model_)
     for index, model in enumerate(models):
         (tmp_path / f"{index}.blob").write_bytes(blob.pack(model, notes=None))
     run(tool("clang"), *SANITIZED, *SOURCES, ROOT / "tests/firmware/fuzz.c", "-o", "fuzz")
     opened, answered = map(int, run("./fuzz", *sorted(tmp_path.glob("*.blob"))).split())
-    assert (10_000 < opened < 60_000, answered > 10_000) == (True, True)
+    assert (20_000 < opened < 130_000, answered > 10_000) == (True, True)
 
 
 def test_the_example_learns_with_no_host(tool, run):

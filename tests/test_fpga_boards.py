@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from models import make_model
+from models import make_detector, make_model, make_regressor
 from sklearn.datasets import load_digits, load_iris, load_wine
 from test_device import Line
 
@@ -58,6 +58,8 @@ def test_loaded_models_score_as_in_python(inference):
         make_model(1, "float32", 5, channels=(3, 1, 1)),
         make_model(2, features=300, classes=2, groups=[{"bits": 16, "terms": 3}]),
         make_model(3, features=1, classes=255, groups=[{"bits": 1, "ferns": 9}]),
+        make_regressor(4, groups=[{"bits": 8}]),
+        make_detector(5),
     )
     with Device(inference, deadline=30) as device:
         for model in models:

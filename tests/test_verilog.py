@@ -3,12 +3,15 @@
 import re
 import sys
 from dataclasses import replace
+from functools import partial
 from importlib.resources import files
 
 import numpy as np
 import pytest
 from circuits import extreme_models, simulators, small_model, tiny_model  # noqa: F401
-from models import literal_scores, make_model
+from models import literal_scores, make_detector, make_model, make_regressor
+from test_exits import with_exits
+from window_models import any_window, windowed
 
 from edgeferns import EdgefernsError, export
 from edgeferns.emit.verilog import Ports, render_verilog
@@ -18,6 +21,7 @@ from edgeferns.measure.simulation import lint, run_bench, simulate
 from edgeferns.measure.synthesis import prove, synthesize
 from edgeferns.model import ClassHead, Inputs
 from edgeferns.model.circuit import Circuit
+from edgeferns.model.image import InferenceCore
 from edgeferns.model.probes import probe_samples
 
 pytestmark = pytest.mark.usefixtures("simulators")
@@ -36,7 +40,7 @@ def answers(model, folder, samples, bus_width=None):
     packed = circuit.format.pack_integers(circuit.format.integers_of_converted(samples))
     with simulate(design, ports.input_bits // 8, ports.output_bits // 8) as core:
         replies = [each.data for each in core.exchange(list(map(bytes, packed)), stalls=0.3)]
-    layout = f"<i{circuit.score_bytes}", len(model.labels), circuit.class_bytes
+    layout = f"<i{circuit.score_bytes}", model.head.n_scores, circuit.class_bytes
     best = [int.from_bytes(reply[: circuit.class_bytes], "little") for reply in replies]
     return best, [np.frombuffer(reply, *layout).tolist() for reply in replies]
 
@@ -65,6 +69,26 @@ def test_ties_and_extreme_scores(model, winner, tmp_path):
     samples = probe_samples(model, 2)
     best, scores = answers(model, tmp_path, samples)
     assert (best, scores) == ([winner] * 2, [literal_scores(model, x) for x in samples])
+
+
+@pytest.mark.parametrize("bus_width", [None, 8])
+@pytest.mark.parametrize("make", [make_regressor, make_detector])
+def test_values_and_anomalies(make, bus_width, tmp_path):
+    model = make(dtype="int16", channels=(3, 1, 0), groups=[{"bits": 8, "ferns": 5}, {"bits": 1}])
+    samples = probe_samples(model, 60)
+    first, scores = answers(model, tmp_path, samples, bus_width)
+    assert scores == [literal_scores(model, x) for x in samples]
+    assert first == [make is make_detector and score > 0 for (score,) in scores]
+    assert 5 < np.sum(np.array(scores) > 0) < 55
+    assert verify(model, samples[:5], "rtl").equal
+
+
+def test_what_only_c_runs_is_refused_by_both_cores():
+    inputs, window = any_window(0)
+    for model, cause in ((windowed(window, inputs), "window features"), (with_exits(3), "exit")):
+        for refusing in (partial(render_verilog, name="core"), InferenceCore().load_packet):
+            with pytest.raises(EdgefernsError, match=cause):
+                refusing(model)
 
 
 def test_a_class_beyond_one_byte(tmp_path):

@@ -35,6 +35,10 @@ Part = Annotated[
 ]
 Baud = Annotated[int | None, typer.Option(min=1, help="For an FPGA. [default: 115200]")]
 
+Windows = Annotated[
+    bool, typer.Option("--windows", help="Add window features to firmware that lacks them.")
+]
+
 
 @app.command("list")
 def list_boards() -> None:
@@ -67,14 +71,13 @@ def build(
     model: BuiltIn = None,
     part: Part = None,
     baud: Baud = None,
+    windows: Windows = False,
     mhz: Annotated[
         float | None, typer.Option(min=1, help="For an FPGA: fail below this. [default: its clock]")
     ] = None,
 ) -> None:
     """Build a board's firmware or bitstream, and leave it in a folder with all its sources."""
-    from edgeferns.device.boards import find_board
-
-    board = find_board(name)
+    board = _board(name, windows)
     output = output or Path("build", board.name)
     with TemporaryDirectory() as folder:
         image = _image(board, Path(folder), _chosen(core, model), part, baud, mhz)
@@ -94,12 +97,13 @@ def flash(
     model: BuiltIn = None,
     part: Part = None,
     baud: Baud = None,
+    windows: Windows = False,
 ) -> None:
     """Build a board's firmware or bitstream, and write it with the board's usual programmer."""
-    from edgeferns.device.boards import expand, find_board
+    from edgeferns.device.boards import expand
     from edgeferns.device.ports import find_port
 
-    board = find_board(name)
+    board = _board(name, windows)
     require(
         board.flash, f"{board.name} has no programmer; `board build {board.name}` gives its files"
     )
@@ -111,15 +115,22 @@ def flash(
 
 
 @app.command()
-def emulate(name: BoardName, core: Core = None, model: BuiltIn = None) -> None:
+def emulate(
+    name: BoardName, core: Core = None, model: BuiltIn = None, windows: Windows = False
+) -> None:
     """Run a board in its emulator until Ctrl-C, and print the port to give to `device --port`."""
-    from edgeferns.device.boards import find_board
     from edgeferns.device.emulator import emulated
 
-    with emulated(find_board(name), _chosen(core, model)) as port, suppress(KeyboardInterrupt):
+    with emulated(_board(name, windows), _chosen(core, model)) as port, suppress(KeyboardInterrupt):
         show("port", port)
         note("the board runs until Ctrl-C")
         threading.Event().wait()
+
+
+def _board(name: str, windows: bool) -> "Board":
+    from edgeferns.device.boards import find_board
+
+    return find_board(name).with_windows() if windows else find_board(name)
 
 
 def _chosen(core: str | None, model: Path | None) -> "str | Model | None":

@@ -3,7 +3,7 @@
 import shutil
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,11 @@ class Board:
     @property
     def folder(self) -> Path:
         return BOARDS / self.name
+
+    def with_windows(self) -> "Board":
+        """With the code of window features, which a small board leaves out unless asked."""
+        require(self.firmware, f"{self.name} is an FPGA, and window features need firmware")
+        return replace(self, firmware={**self.firmware, "windows": True})
 
 
 def all_boards() -> list[Board]:

@@ -51,12 +51,15 @@ class Device(Session):
         self._core = LoadableCore(self) if self.greeting.memory_bytes else BuiltInModel(self)
 
     @classmethod
-    def emulate(cls, board: str, core: str | Model | None = None, **options: Any) -> Self:
+    def emulate(
+        cls, board: str, core: str | Model | None = None, *, windows: bool = False, **options: Any
+    ) -> Self:
         """Build the board and start its emulator, which `close` stops.
 
-        An FPGA gets the `core` of that name, or a model built in.
+        An FPGA gets the `core` of that name, or a model built in. `windows` adds window features
+        to firmware that lacks them by default.
         """
-        described = find_board(board)
+        described = find_board(board).with_windows() if windows else find_board(board)
         with ExitStack() as stack:
             port = stack.enter_context(emulated(described, core))
             device = cls(stack.enter_context(open_port(port, BAUD)), **options)

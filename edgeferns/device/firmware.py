@@ -21,6 +21,7 @@ def build_firmware(board: Board, folder: Path) -> Path:
             shutil.copyfile(path, folder / path.name)
     sources = [*sorted(path.name for path in _FIRMWARE.glob("*.c")), "main.c"]
     macros = [f"-DBOARD_{key.upper()}={settings[key]}" for key in _SIZES if key in settings]
+    macros += [f"-DFERNS_WINDOWS={settings.get('windows', True):d}"]
     flags = [*_FLAGS, f'-DBOARD_NAME="{board.name}"', *macros]
     for command in settings.get("build", ()):
         run(expand(command, flags=flags, sources=sources), folder)

@@ -10,7 +10,7 @@ from edgeferns.device.link import DeviceError
 from edgeferns.device.session import Session, beginning
 from edgeferns.emit.shell import LONGEST_RECORD, require_few_classes
 from edgeferns.errors import require
-from edgeferns.model import Model, image
+from edgeferns.model import Model, ValueHead, image
 from edgeferns.model.circuit import Circuit
 from edgeferns.protocol.notes import Notes, schema_hash
 from edgeferns.protocol.table import CAUSES, Job, Space, Status
@@ -54,13 +54,17 @@ class _Predictor(ABC):
 
     def predict(self, X: Any) -> NDArray[Any]:
         model = self._held()
-        classes = self._session.classify("Predicting", Job.PREDICT, self._records(model, X))
-        return np.array(model.labels)[classes]
+        if isinstance(model.head, ValueHead):
+            return model.head.predict(self.scores(X))
+        return self._session.classify(
+            "Predicting", Job.PREDICT, self._records(model, X), model.head
+        )
 
     def scores(self, X: Any) -> NDArray[np.int32]:
         model = self._held()
         start, size = self._answer_layout(model)
-        answers = self._session.answers(self._records(model, X), start + size * len(model.labels))
+        end = start + size * model.head.n_scores
+        answers = self._session.answers(self._records(model, X), end)
         return answers[:, start:].copy().view(f"<i{size}").astype(np.int32)
 
     def _held_hash(self) -> int:
@@ -105,7 +109,7 @@ class LoadableCore(_Predictor):
         return packets.reshape(-1, 1 + model.encoder.n_codes(model.inputs))
 
     def _answer_layout(self, model: Model) -> tuple[int, int]:
-        return 3, 4
+        return 3 if model.labels else 7, 4
 
 
 class BuiltInModel(_Predictor):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.device.link import DeviceError
-from edgeferns.device.session import Session
+from edgeferns.device.session import Session, labels_in
 from edgeferns.errors import require
 from edgeferns.model import AnomalyHead, ClassHead, Model, ValueHead
 from edgeferns.model.inputs import INPUT_TYPES
@@ -80,7 +80,7 @@ class Firmware:
         notes = self.notes()
         if isinstance(notes.head, ValueHead):
             return notes.head.predict(self._scores(notes, X))
-        return self._classify("Predicting", Job.PREDICT, notes, _records(notes, X))
+        return self._session.classify("Predicting", Job.PREDICT, _records(notes, X), notes.head)
 
     def scores(self, X: Any) -> NDArray[np.int32]:
         return self._scores(self.notes(), X)
@@ -89,7 +89,7 @@ class Firmware:
         notes = self.notes()
         records = _labelled(notes, X, y)
         with self._changing():
-            return self._classify("Learning", Job.LEARN, notes, records)
+            return self._session.classify("Learning", Job.LEARN, records, notes.head)
 
     def buffer(self, X: Any, y: Any) -> None:
         records = _labelled(self.notes(), X, y)
@@ -120,7 +120,10 @@ class Firmware:
         self._session.begin(job, size + (label is not None), detail=1)
         while True:
             answer = self._session.ask(Command.SENSE, bytes([index]))
-            yield _answers(notes, answer).item() if answer else None
+            if isinstance(notes.head, ValueHead):
+                yield notes.head.predict(np.frombuffer(answer, "<i4")[None]).item()
+            else:
+                yield labels_in(answer, notes.head).item() if answer else None
 
     def save(self) -> None:
         info = self._info()
@@ -165,11 +168,6 @@ class Firmware:
             raise DeviceError(CAUSES[Status.NO_MODEL], Status.NO_MODEL)
         return header_of(self._session.read(Space.MODEL, HEADER_BYTES))
 
-    def _classify(self, stage: str, job: Job, notes: Notes, records: NDArray[Any]) -> NDArray[Any]:
-        return _answers(
-            notes, self._session.stream(stage, job, records.tobytes(), records.shape[1])
-        )
-
     def _scores(self, notes: Notes, X: Any) -> NDArray[np.int32]:
         records, size, info = _records(notes, X), 4 * notes.head.n_scores, self._session.greeting
         if size > info.payload or not info.abilities & Ability.FORMAT_2:
@@ -200,10 +198,3 @@ def _indices(notes: Notes, labels: Any) -> NDArray[np.intp]:
     require(isinstance(notes.head, AnomalyHead), "a regressor cannot learn on a board")
     require(np.all(np.asarray(labels) == 1), "a detector learns only normal samples, labelled 1")
     return np.zeros(len(labels), np.intp)
-
-
-def _answers(notes: Notes, reply: bytes) -> NDArray[Any]:
-    """From a regressor's scores, or else from a byte for each sample."""
-    if isinstance(notes.head, ValueHead):
-        return notes.head.predict(np.frombuffer(reply, "<i4")[:, None])
-    return np.array(notes.head.labels or (1, -1))[np.frombuffer(reply, np.uint8)]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.device.link import Link, Request
+from edgeferns.model import Head
 from edgeferns.protocol.table import Command, Greeting, Job, Space
 
 Progress = Callable[[str, float], None]  # a stage's name, and the share of it that is done
@@ -27,9 +28,10 @@ class Session:
         self.greeting = greeting if self._saves else replace(greeting, storage_bytes=0)
         return self.greeting
 
-    def classify(self, stage: str, job: Job, records: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        """The index of each record's class."""
-        return np.frombuffer(self.stream(stage, job, records.tobytes(), records.shape[1]), np.uint8)
+    def classify(
+        self, stage: str, job: Job, records: NDArray[np.uint8], head: Head
+    ) -> NDArray[Any]:
+        return labels_in(self.stream(stage, job, records.tobytes(), records.shape[1]), head)
 
     def answers(self, records: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
         """The first `size` bytes of the board's answer to each sample."""
@@ -72,6 +74,11 @@ class Session:
             self.progress(stage, done / count)
             yield item
         self.progress(stage, 1)
+
+
+def labels_in(reply: bytes, head: Head) -> NDArray[Any]:
+    """A board answers each sample with its class's index, or with 1 for an anomaly."""
+    return np.array(head.labels or (1, -1))[np.frombuffer(reply, np.uint8)]
 
 
 def beginning(job: Job, record_bytes: int, detail: int = 0) -> Request:

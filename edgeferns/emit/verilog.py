@@ -11,7 +11,7 @@ from edgeferns.emit.verilog_nodes import Speller
 from edgeferns.emit.verilog_text import check_name, quote, truth_table, widen
 from edgeferns.errors import require
 from edgeferns.model import Model
-from edgeferns.model.circuit import LUT_INPUTS, Circuit, Entry, Partial
+from edgeferns.model.circuit import LUT_INPUTS, Circuit, Entry, Partial, require_buildable
 from edgeferns.model.lut_cost import MAX_LUTS, table_luts
 from edgeferns.model.probes import probe_samples
 
@@ -34,7 +34,9 @@ class Ports:
 
     @property
     def answer_bytes(self) -> int:
-        return self.circuit.class_bytes + self.circuit.score_bytes * len(self.circuit.model.labels)
+        return (
+            self.circuit.class_bytes + self.circuit.score_bytes * self.circuit.model.head.n_scores
+        )
 
     @property
     def input_bits(self) -> int:
@@ -62,7 +64,7 @@ class Ports:
         circuit, form = self.circuit, self.circuit.format
         integers = form.integers_of_converted(samples)
         scores = circuit.model.scores_of_converted(form.values(integers))
-        best = scores.argmax(axis=1).astype(f"<u{circuit.class_bytes}")
+        best = circuit.winners(scores).astype(f"<u{circuit.class_bytes}")
         answers = zip(best, scores.astype(f"<i{circuit.score_bytes}"), strict=True)
         sizes = self.input_beats * self.input_bits // 8, self.output_beats * self.output_bits // 8
         return [
@@ -76,6 +78,7 @@ class Ports:
 
 def render_verilog(model: Model, name: str, bus_width: int | None = None) -> dict[str, str]:
     check_name(name)
+    require_buildable(model)
     needed = table_luts(model)
     require(
         needed <= MAX_LUTS,

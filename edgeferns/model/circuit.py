@@ -6,6 +6,9 @@ The stages are: codes (if any), nodes, tables, sums, and the tournament between 
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edgeferns.errors import require
 from edgeferns.model.encoder import CategoryMap, Channel, Linear
 from edgeferns.model.fixed_point import InputFormat, channels_of, edge, group_nodes
@@ -90,7 +93,17 @@ class Partial:
         return self.most.bit_length()
 
 
-def require_dense(model: Model) -> None:
+def require_buildable(model: Model) -> None:
+    """Refuse what neither Verilog core can run."""
+    require(
+        not model.window,
+        "the model has window features, which run in C and the firmware, but not in Verilog",
+    )
+    require(not model.inputs.shape, "the Verilog cores take flat rows, not images or windows")
+    require(
+        not model.layer.exits,
+        "the model has an early exit, which the Verilog cores lack; train it with --optimize size",
+    )
     sparse = [group for group in model.layer.groups if group.sparse]
     depth = max((group.depth for group in sparse), default=0)
     require(
@@ -101,7 +114,7 @@ def require_dense(model: Model) -> None:
 
 class Circuit:
     def __init__(self, model: Model) -> None:
-        require_dense(model)
+        require_buildable(model)
         self.model, self.format = model, InputFormat.of(model)
         self._channels = channels_of(model)
         self.questions: dict[Question, int] = {}  # each is asked once, however many ferns share it
@@ -160,12 +173,23 @@ class Circuit:
         return max(self.score_bytes, 1 + (len(self.model.labels) > 255))
 
     @property
+    def players(self) -> int:
+        """In the tournament. A single column plays against 0."""
+        return max(self.model.head.n_columns, 2)
+
+    @property
     def rounds(self) -> int:
-        return (len(self.model.labels) - 1).bit_length()
+        return (self.players - 1).bit_length()
 
     @property
     def latency(self) -> int:
         return bool(self.codes) + 2 + len(self.sums) + self.rounds
+
+    def winners(self, scores: NDArray[np.int32]) -> NDArray[np.intp]:
+        """What an answer starts with: the class, 1 for an anomaly, or for a value always 0."""
+        if self.model.head.kind == "anomaly":
+            return (scores[:, 0] > 0).astype(np.intp)
+        return scores.argmax(axis=1)
 
     def steps(self, channel: Channel) -> list[tuple[int, int]]:
         """A code as (the least value of the field from which it holds, the code), rising."""

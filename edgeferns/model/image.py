@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.errors import EdgefernsError, require
-from edgeferns.model.circuit import require_dense
+from edgeferns.model.circuit import require_buildable
 from edgeferns.model.fixed_point import group_nodes
 from edgeferns.model.model import Model
 
@@ -101,7 +101,7 @@ class InferenceCore:
         image = b"".join(
             [
                 _SIZES.pack(VERSION, *astuple(self)),
-                _LOADED.pack(model.hash, layout.n_codes - 1, len(model.labels) - 1),
+                _LOADED.pack(model.hash, layout.n_codes - 1, len(layout.biases) - 1),
                 _SHAPE.pack(
                     len(words) - 1, layout.slices - 1, layout.rows, layout.bits, layout.steps
                 ),
@@ -139,7 +139,7 @@ def read_reply(reply: bytes) -> bytes:
 
 
 def read_answer(reply: bytes) -> tuple[int, NDArray[np.int32]]:
-    """The class's index, and the scores."""
+    """The class's index, and the scores. A value or an anomaly score is the second of two."""
     body = read_reply(reply)
     require(len(body) >= 10 and len(body) % 4 == 2, "the core's answer has the wrong length")
     return int.from_bytes(body[:2], "little"), np.frombuffer(body, "<i4", offset=2)
@@ -156,14 +156,17 @@ def read_info(reply: bytes) -> CoreInfo:
 
 
 class _Layout:
-    """The model as one group, with a column for every class: all that the core knows."""
+    """The model as one group, with a column for every class: all that the core knows.
+
+    A single column is the second of two classes, of which the first always scores 0.
+    """
 
     def __init__(self, model: Model, lanes: int) -> None:
-        require_dense(model)
+        require_buildable(model)
         self._groups, self._lanes = model.layer.groups, lanes
         self._shift = min(group.shift for group in self._groups)
         self.n_codes = model.encoder.n_codes(model.inputs)
-        self.biases = model.head.scores(model.layer.bias[None])[0].tolist()
+        self.biases = [0] * (model.head.n_columns == 1) + model.layer.bias.tolist()
         self.steps = max(group.bits + group.shift for group in self._groups)
         self.bits = self.steps - self._shift
         self.rows = 2 ** max(group.depth for group in self._groups)

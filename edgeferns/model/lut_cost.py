@@ -97,7 +97,7 @@ def circuit_luts(circuit: Circuit, family: str) -> int:
 
 def luts_by_part(circuit: Circuit, family: Family) -> dict[str, float]:
     model, fields = circuit.model, circuit.format.fields
-    classes, columns, bits = len(model.labels), model.head.n_columns, circuit.total_bits
+    classes, columns, bits = circuit.players, model.head.n_columns, circuit.total_bits
     tables = sum(g.n_ferns * g.bits * family.function(g.depth) for g in model.layer.groups)
     sums = sum(_partial(part, family) for stage in circuit.sums for part in stage)
     start = (max(circuit.biases) >> circuit.shift).bit_length()

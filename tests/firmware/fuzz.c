@@ -29,28 +29,32 @@ static void use(ferns_model_t *model, uint8_t *blob, size_t size)
 {
     const ferns_header_t *header = model->header;
     uint8_t *sample = noise(ferns_sample_bytes(header->input, header->features));
-    assert(ferns_predict(model, sample) < header->classes);
+    assert(ferns_predict(model, sample) < header->classes + (header->head == FERNS_HEAD_ANOMALY));
+    ferns_value(model, sample);
     if (ferns_allow_learning(model, blob + size - model->state_bytes, model->state_bytes)
         == FERNS_OK) {
         uint8_t *row = malloc(1 + (size_t)model->n_codes),
                 *start = noise(ferns_learner_depth(model));
         const size_t need = FERNS_TRAINING_BYTES(1, ferns_learner_depth(model), header->classes);
         ferns_training_t training = {row, 1, 8, 2, malloc(need), need};
+        unsigned turn;
         ferns_learn(model, sample, draw(header->classes + 1u));
+        if (!draw(4)) ferns_forget(model);
+        for (turn = draw(3) ? 1 : 12; turn; turn--) ferns_learn_normal(model, sample);
         ferns_keep(model, sample, (uint8_t)draw(header->classes + 1u), row);
         ferns_train(model, &training, draw(ferns_learner_ferns(model) + 1), start);
         ferns_predict(model, sample);
+        /* What it has learned must open again. */
+        assert(ferns_open(model, blob, size, model->scores, model->scratch_bytes) == FERNS_OK);
         free(row), free(start), free(training.scratch);
     }
     free(sample);
 }
 
-static void fuzz_blob(const uint8_t *whole, size_t whole_size)
+static void fuzz_blob(const uint8_t *whole, size_t whole_size, size_t scratch_bytes)
 {
     const size_t size = draw(8) ? whole_size : draw((uint32_t)whole_size) + 1;
     const ferns_header_t *header = (const void *)whole;
-    const size_t scratch_bytes = FERNS_SCRATCH_BYTES(
-        header->classes, (size_t)header->channels[0] + header->channels[1] + header->channels[2]);
     uint8_t *blob = memcpy(malloc(size), whole, size), *scratch = malloc(scratch_bytes);
     ferns_model_t model;
     unsigned changes;
@@ -136,7 +140,7 @@ static void fuzz_device(const uint8_t *blob, size_t size)
             for (at = draw(300); at; at--) ferns_device_receive(&device, bytes[at]);
             ferns_device_receive(&device, 0);
         } else if (kind == 1) {
-            begin(&device, 2 + draw(4), sample + draw(2), draw(2));
+            begin(&device, 2 + draw(5), sample + draw(2), draw(2));
         } else if (kind == 2) { /* around the end of the memory */
             const uint32_t offset = (uint32_t)device.spare - draw(PAYLOAD);
             uint8_t read[6] = {FERNS_SPACE_SAMPLE, 0, 0, 0, 0, (uint8_t)draw(PAYLOAD + 2)};
@@ -153,13 +157,17 @@ static void fuzz_device(const uint8_t *blob, size_t size)
 
 int main(int count, char **arguments)
 {
-    static uint32_t blob[MOST_BYTES / 4];
+    static uint32_t blob[MOST_BYTES / 4], scratch[MOST_BYTES / 4];
     int file, turn;
     for (file = 1; file < count; file++) {
         FILE *stream = fopen(arguments[file], "rb");
         const size_t size = fread(blob, 1, sizeof blob, stream);
+        ferns_model_t model;
         fclose(stream);
-        for (turn = 0; turn < 12000; turn++) fuzz_blob((const uint8_t *)blob, size);
+        assert(ferns_open(&model, blob, size, scratch, sizeof scratch) == FERNS_OK);
+        for (turn = 0; turn < 12000; turn++) {
+            fuzz_blob((const uint8_t *)blob, size, model.scratch_bytes);
+        }
         for (turn = 0; turn < 100; turn++) fuzz_device((const uint8_t *)blob, size);
     }
     printf("%lu %lu\n", opened, answered);

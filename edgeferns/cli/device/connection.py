@@ -34,15 +34,15 @@ class Connection:
 
     @contextmanager
     def open(self, core: str | None = None) -> Iterator["Device"]:
-        """`core` is what an emulated FPGA gets."""
+        """`core` is what an emulated FPGA gets. Emulated firmware has window features."""
         from edgeferns.device import Device
         from edgeferns.device.boards import find_board
 
-        core = core if self.emulate and find_board(self.emulate).fpga else None
+        fpga = bool(self.emulate and find_board(self.emulate).fpga)
         with progress_bar() as progress:
             options: dict[str, Any] = {"deadline": self.deadline, "progress": progress}
             with (
-                Device.emulate(self.emulate, core, **options)
+                Device.emulate(self.emulate, core if fpga else None, windows=not fpga, **options)
                 if self.emulate
                 else Device(self.port, baud=self.baud, **options)
             ) as device:

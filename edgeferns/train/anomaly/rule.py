@@ -31,8 +31,9 @@ def forget(model: Model) -> Model:
 
 
 def learn(model: Model, X: NDArray[Any]) -> tuple[Model, NDArray[np.bool_]]:
-    """The model after these inputs of its encoder, and whether it flagged each one beforehand."""
+    """The model after these converted samples, and whether it flagged each one beforehand."""
     assert model.baseline and isinstance(model.head, AnomalyHead)
+    X = model.window.compute(X) if model.window else X
     settled = min(model.baseline.settling, len(X))
     encoder = _centred(model.encoder, X[:settled], model.baseline.settling)
     baseline = replace(model.baseline, settling=model.baseline.settling - settled)

@@ -21,6 +21,11 @@ _TRUST_IN_DRIFT, _TRUST_BESIDE_NEWCOMERS = 0.5, 3
 
 def adaptable(model: Model, labels: Sequence[Any], memory: int, seed: int) -> Model:
     """The model with a learner, and with those of the labels that it lacks."""
+    require(model.labels, f"only a classifier learns labels, and the model gives {model.head}")
+    require(
+        not model.layer.exits,
+        "a model with an early exit cannot go on learning; train it with --optimize size",
+    )
     require(
         all(isinstance(label, str) == isinstance(model.labels[0], str) for label in labels),
         "the labels must be all text or all numbers, like the model's",

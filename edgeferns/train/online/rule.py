@@ -31,7 +31,7 @@ def learn(model: Model, X: NDArray[Any], y: NDArray[np.intp]) -> tuple[Model, ND
     before = np.empty(len(y), np.intp)
     for start in range(0, len(y), _CHUNK):
         rows = slice(start, start + _CHUNK)
-        codes = model.encoder.encode(X[rows])
+        codes = model.encoder.encode(model.window.compute(X[rows]) if model.window else X[rows])
         sums = np.zeros((codes.shape[1], group.columns), np.int32)
         if frozen:
             columns = frozen[0].columns
