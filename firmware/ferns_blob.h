@@ -90,10 +90,35 @@ FERNS_INLINE size_t ferns_channel_bytes(const ferns_channel_t *channel, unsigned
                                       : FERNS_ALIGNED(count));
 }
 
-/* The group's bytes in the blob. Unless `group` is NULL, also fill in the kernel's view of it, and
- * put the cursor on its first fern. */
-uint32_t ferns_view(ferns_group_t *group, ferns_cursor_t *at, const ferns_stored_group_t *stored,
-                    uint16_t n_codes);
+/* The kernel's view of a stored group. */
+typedef struct {
+    unsigned indices; /* a fern's share of them */
+    unsigned tail_at; /* among a fern's bytes: where its nodes end */
+    ferns_group_t group;
+} ferns_view_t;
+
+/* Ferns taken at a time. Their entries fit even the narrowest lane; an 8-bit chip has little stack. */
+#define FERNS_CHUNK (sizeof(size_t) < 4 ? 4u : 15u)
+
+/* Returns the group's bytes in the blob. `view` may be NULL. */
+uint32_t ferns_view(ferns_view_t *view, const ferns_stored_group_t *stored, uint16_t n_codes);
+
+/* Put the cursor on a fern's first node. */
+FERNS_INLINE void ferns_seek(const ferns_view_t *view, ferns_cursor_t *at, unsigned fern)
+{
+    at->bytes = view->group.bytes + (size_t)fern * view->group.stride;
+    at->indices = view->group.indices + (size_t)fern * view->indices;
+}
+
+/* As ferns_next_node, of which it is the firmware's one general copy. */
+uint32_t ferns_node(const ferns_group_t *group, ferns_cursor_t *at, const uint8_t *codes,
+                    unsigned level, uint32_t *threshold);
+
+/* The leaves of up to FERNS_CHUNK dense ferns from `first` on. Returns how many there are. */
+unsigned ferns_leaves(const ferns_view_t *view, const uint8_t *codes, unsigned first,
+                      unsigned *leaves);
+
+void ferns_add_dense(const ferns_view_t *view, const uint8_t *codes, int32_t *sums);
 
 FERNS_INLINE const ferns_stored_group_t *ferns_learner(const ferns_model_t *model)
 {
@@ -117,20 +142,7 @@ const uint8_t *ferns_codes(const ferns_model_t *model, const void *sample);
 /* Set the scores, and return what ferns_predict does. */
 int ferns_score(const ferns_model_t *model, const uint8_t *codes);
 
-/* A class's entry in the learner's fern whose nodes `at` has just passed. `leaf` counts as the
- * kernel does: the first node's "not greater" is its highest bit. */
-FERNS_INLINE uint8_t *ferns_entry(const ferns_group_t *group, const ferns_cursor_t *at,
-                                  unsigned leaf, unsigned label)
-{
-    const unsigned row_levels = group->depth - 1u, row = leaf >> 1, place = leaf & 1;
-    if ((label | 1) >= group->columns) return (uint8_t *)at->bytes + (place << row_levels) + row;
-    return (uint8_t *)(at->words + (label >> 1 << row_levels) + row) + 2 * (label & 1) + place;
-}
-
-FERNS_INLINE void ferns_pass_table(const ferns_group_t *group, ferns_cursor_t *at)
-{
-    at->bytes += (group->columns & 1u) << group->depth;
-    at->words += (unsigned)group->columns >> 1 << (group->depth - 1);
-}
+/* A column's entry in a learner's table. `leaf` counts as ferns_leaf does. */
+uint8_t *ferns_entry(const ferns_view_t *view, unsigned fern, unsigned leaf, unsigned column);
 
 #endif

@@ -72,7 +72,7 @@ static uint32_t fit(ferns_stored_group_t *stored, unsigned depth, uint16_t featu
     for (stored->ferns = MOST_FERNS + (depth < 8); stored->ferns; stored->ferns--) {
         uint32_t bytes;
         stored->words = (uint32_t)stored->ferns * (stored->columns / 2u) << (depth - 1);
-        bytes = ferns_view(NULL, NULL, stored, features);
+        bytes = ferns_view(NULL, stored, features);
         if (bytes <= room) return bytes;
     }
     return 0;
@@ -84,7 +84,7 @@ size_t ferns_create(void *blob, size_t room_bytes, uint16_t features, unsigned c
     const size_t before = sizeof(ferns_header_t) + FERNS_LEARNER_AT(classes);
     ferns_header_t *const header = blob;
     ferns_stored_group_t *stored;
-    ferns_group_t group;
+    ferns_view_t view;
     ferns_cursor_t at;
     source_t source;
     uint32_t bytes, i;
@@ -109,17 +109,17 @@ size_t ferns_create(void *blob, size_t room_bytes, uint16_t features, unsigned c
     for (i = 0; i < classes; i++) ((int32_t *)(header + 1))[i] = FERNS_UNSEEN;
     for (i = sizeof *stored; i < bytes; i++) ((uint8_t *)stored)[i] = FERNS_ZERO;
 
-    ferns_view(&group, &at, stored, features);
+    ferns_view(&view, stored, features);
     source.low = low;
     source.high = high;
     source.seed = seed;
     source.features = features;
-    for (level = 0; level < group.depth; level++) {
+    for (level = 0; level < stored->depth; level++) {
         source.phases[level] = (uint16_t)draw(&source, 0xffff);
     }
-    for (i = 0; i < group.ferns; i++) {
-        at.bytes = group.bytes + i * group.stride;
-        for (level = 0; level < group.depth; level++) draw_node(&group, &at, level, &source);
+    for (i = 0; i < stored->ferns; i++) {
+        ferns_seek(&view, &at, (unsigned)i);
+        for (level = 0; level < stored->depth; level++) draw_node(&view.group, &at, level, &source);
     }
     return (size_t)header->size;
 }

@@ -15,9 +15,16 @@ static int32_t within(int32_t value, int32_t reach)
     return value < -reach ? -reach : value < reach ? value : reach - 1;
 }
 
-static int32_t *bias_of(const ferns_model_t *model)
+/* NULL unless the model is a detector that may learn. */
+static ferns_baseline_t *baseline_of(const ferns_model_t *model)
 {
-    return (int32_t *)model->bias; /* learning is allowed, so the state is in RAM */
+    if (!model->writable || model->header->head != FERNS_HEAD_ANOMALY) return NULL;
+    return (void *)((int32_t *)model->bias + 1);
+}
+
+static void move_bias(const ferns_model_t *model, int32_t by)
+{
+    *(int32_t *)model->bias = within(*model->bias + by, FERNS_MOST_BIAS);
 }
 
 /* What one more sample adds to about 16 * log2(1 + count), in 65,536ths. */
@@ -47,15 +54,15 @@ static void settle(const ferns_model_t *model, const void *values, unsigned left
 static unsigned ask_guards(const ferns_model_t *model, const ferns_stored_group_t *stored,
                            const uint8_t *codes, unsigned give_way)
 {
-    unsigned trips = 0;
-    ferns_group_t guards;
-    ferns_cursor_t at;
-    ferns_view(&guards, &at, stored, model->n_codes);
-    for (; guards.ferns; guards.ferns--) {
-        const unsigned leaf = (unsigned)ferns_leaf(&guards, &at, codes);
-        uint8_t *const table = (uint8_t *)at.bytes++;
-        trips |= *table >> leaf & 1;
-        *table = (uint8_t)(*table & ~(give_way << leaf));
+    unsigned leaves[FERNS_CHUNK], trips = 0, guard = 0, count, i;
+    ferns_view_t view;
+    ferns_view(&view, stored, model->n_codes);
+    while ((count = ferns_leaves(&view, codes, guard, leaves))) {
+        for (i = 0; i < count; i++) { /* a guard's table is its last byte */
+            uint8_t *const table = (uint8_t *)view.group.bytes + ++guard * view.group.stride - 1;
+            trips |= *table >> leaves[i] & 1;
+            *table = (uint8_t)(*table & ~(give_way << leaves[i]));
+        }
     }
     return trips;
 }
@@ -74,75 +81,73 @@ static int32_t threshold_move(ferns_baseline_t *baseline, int flagged)
     return move;
 }
 
+/* Returns how far the scores fall as the counts grow, which the bias must make up for. */
+static int32_t count_sample(const ferns_view_t *view, const uint8_t *codes,
+                            ferns_baseline_t *baseline)
+{
+    const uint32_t ferns = view->group.ferns, before = ferns * baseline->level >> 16;
+    const unsigned below = 32u - view->group.depth, hand = (unsigned)(baseline->clock >> below);
+    uint32_t level = baseline->level + count_step((unsigned)(baseline->level >> 16));
+    unsigned leaves[FERNS_CHUNK], fern = 0, count, i;
+
+    if (level >> 16 >= UNSEEN) level = ((uint32_t)UNSEEN << 16) - 1;
+    baseline->clock += baseline->pace;
+    if (baseline->clock < baseline->pace) level = level >> 16 ? level - 65536 : 0;
+    baseline->level = level;
+    while ((count = ferns_leaves(view, codes, fern, leaves))) {
+        for (i = 0; i < count; i++, fern++) {
+            uint8_t *entry = ferns_entry(view, fern, leaves[i], 0);
+            unsigned fall;
+            baseline->dither = (uint16_t)(baseline->dither * 25173u + 13849);
+            fall = (unsigned)((count_step(UNSEEN - *entry) + baseline->dither) >> 16);
+            *entry = (uint8_t)(*entry > fall ? *entry - fall : 0);
+            if (hand == baseline->clock >> below) continue;
+            entry = ferns_entry(view, fern, hand, 0); /* the clock has left it, so it fades */
+            if (*entry < UNSEEN) ++*entry;
+        }
+    }
+    return (int32_t)(ferns * level >> 16) - (int32_t)before;
+}
+
 int ferns_learn_normal(const ferns_model_t *model, const void *sample)
 {
-    ferns_baseline_t *baseline;
+    ferns_baseline_t *const baseline = baseline_of(model);
     const uint8_t *codes, *guards;
-    ferns_group_t group;
-    ferns_cursor_t at;
-    uint32_t level, before;
-    unsigned hand;
-    int32_t bias;
-    int flagged, fades;
+    ferns_view_t view;
+    int flagged;
 
-    if (!model->writable || model->header->head != FERNS_HEAD_ANOMALY) return -1;
-    baseline = (void *)(bias_of(model) + 1);
+    if (!baseline) return -1;
     if (baseline->settling) {
         settle(model, ferns_values(model, sample), baseline->settling--);
         return 0;
     }
     codes = ferns_codes(model, sample);
     flagged = ferns_score(model, codes);
-    guards = model->learner + ferns_view(&group, &at, ferns_learner(model), model->n_codes);
+    guards = model->learner + ferns_view(&view, ferns_learner(model), model->n_codes);
     if (model->header->learns > 1
         && ask_guards(model, (const void *)guards, codes, baseline->strays >= STRAYS)
         && baseline->strays < STRAYS) {
         baseline->strays++;
     }
-    bias = *model->bias - threshold_move(baseline, flagged);
-
-    /* As the counts grow, all scores fall, and the bias makes up for that. */
-    hand = (unsigned)(baseline->clock >> (32 - group.depth));
-    before = group.ferns * baseline->level >> 16;
-    level = baseline->level + count_step((unsigned)(baseline->level >> 16));
-    if (level >> 16 >= UNSEEN) level = ((uint32_t)UNSEEN << 16) - 1;
-    if ((baseline->clock += baseline->pace) < baseline->pace) level = level >> 16 ? level - 65536 : 0;
-    baseline->level = level;
-    bias += (int32_t)(group.ferns * level >> 16) - (int32_t)before;
-    *bias_of(model) = within(bias, FERNS_MOST_BIAS);
-
-    fades = hand != baseline->clock >> (32 - group.depth);
-    for (; group.ferns; group.ferns--) {
-        const unsigned leaf = (unsigned)ferns_leaf(&group, &at, codes);
-        uint8_t *entry = ferns_entry(&group, &at, leaf, 0);
-        unsigned fall;
-        baseline->dither = (uint16_t)(baseline->dither * 25173u + 13849);
-        fall = (unsigned)((count_step(UNSEEN - *entry) + baseline->dither) >> 16);
-        *entry = (uint8_t)(*entry > fall ? *entry - fall : 0);
-        entry = ferns_entry(&group, &at, hand, 0);
-        if (fades && *entry < UNSEEN) ++*entry;
-        ferns_pass_table(&group, &at);
-    }
+    move_bias(model, count_sample(&view, codes, baseline) - threshold_move(baseline, flagged));
     return flagged;
 }
 
 ferns_status_t ferns_forget(const ferns_model_t *model)
 {
-    ferns_baseline_t *baseline;
-    ferns_group_t group;
-    ferns_cursor_t at;
-    size_t i;
+    ferns_baseline_t *const baseline = baseline_of(model);
+    ferns_view_t view;
+    unsigned fern, leaf;
 
-    if (!model->writable || model->header->head != FERNS_HEAD_ANOMALY) return FERNS_NO_LEARNER;
-    baseline = (void *)(bias_of(model) + 1);
-    ferns_view(&group, &at, ferns_learner(model), model->n_codes);
-    *bias_of(model) =
-        within(*model->bias - (int32_t)(group.ferns * baseline->level >> 16), FERNS_MOST_BIAS);
+    if (!baseline) return FERNS_NO_LEARNER;
+    ferns_view(&view, ferns_learner(model), model->n_codes);
+    move_bias(model, -(int32_t)(view.group.ferns * baseline->level >> 16));
     baseline->level = baseline->quiet = baseline->strays = 0;
     baseline->settling = SETTLING;
-    for (; group.ferns; group.ferns--) {
-        at.bytes += group.stride;
-        for (i = (size_t)1 << group.depth; i; i--) *(uint8_t *)(at.bytes - i) = UNSEEN;
+    for (fern = 0; fern < view.group.ferns; fern++) {
+        for (leaf = 0; !(leaf >> view.group.depth); leaf++) {
+            *ferns_entry(&view, fern, leaf, 0) = UNSEEN;
+        }
     }
     return FERNS_OK;
 }

@@ -135,8 +135,8 @@ static int32_t log2_fixed(uint32_t n)
 }
 
 /* An entry is 255 + 4 * log2(count / the class's rows), or 0; the bias is the class prior. */
-static void fill_table(const ferns_model_t *model, const tally_t *tally, const ferns_group_t *group,
-                       const ferns_cursor_t *at)
+static void fill_table(const ferns_model_t *model, const tally_t *tally, const ferns_view_t *view,
+                       unsigned fern)
 {
     int32_t *const bias = (void *)model->writable;
     ferns_class_t *const classes = (void *)(bias + tally->classes);
@@ -149,7 +149,7 @@ static void fill_table(const ferns_model_t *model, const tally_t *tally, const f
         for (leaf = 0; !(leaf >> tally->depth); leaf++) {
             const unsigned count = tally->counts[leaf * tally->classes + label];
             const int32_t rarity = count ? (log2_fixed(rows) - log2_fixed(count) + 32) >> 6 : 255;
-            *ferns_entry(group, at, leaf, label) = (uint8_t)(255 - rarity);
+            *ferns_entry(view, fern, leaf, label) = (uint8_t)(255 - rarity);
         }
         bias[label] = rows ? (log2_fixed(rows) + 32) >> 6 : FERNS_UNSEEN;
         classes[label].level = rows ? FERNS_TRAINED : 0;
@@ -179,7 +179,7 @@ static scale_t read_values(const tally_t *tally, const ferns_group_t *group, fer
         const uint8_t *codes = tally->training->rows + row * tally->row_bytes + 1;
         uint32_t value, limit;
         *at = node;
-        value = ferns_next_node(group, at, codes, level, &limit);
+        value = ferns_node(group, at, codes, level, &limit);
         values[row] = (uint8_t)(held ? value > limit : value);
         if (values[row] < low) low = values[row];
         if (values[row] > high) high = values[row];
@@ -206,40 +206,38 @@ ferns_status_t ferns_train(const ferns_model_t *model, const ferns_training_t *t
     uint8_t thresholds[MOST_DEPTH];
     scale_t scales[MOST_DEPTH];
     unsigned level, row, held;
-    ferns_group_t group;
+    ferns_view_t view;
+    const ferns_group_t *const group = &view.group;
     ferns_cursor_t at;
     tally_t tally;
 
     if (!model->writable || model->header->groups || model->header->head) return FERNS_NO_LEARNER;
-    ferns_view(&group, &at, ferns_learner(model), model->n_codes);
-    if (fern >= group.ferns || !rows || rows > FERNS_MOST_ROWS) return FERNS_BAD_COMMAND;
-    if (training->scratch_bytes < FERNS_TRAINING_BYTES(rows, group.depth, group.columns)) {
+    ferns_view(&view, ferns_learner(model), model->n_codes);
+    if (fern >= group->ferns || !rows || rows > FERNS_MOST_ROWS) return FERNS_BAD_COMMAND;
+    if (training->scratch_bytes < FERNS_TRAINING_BYTES(rows, group->depth, group->columns)) {
         return FERNS_FULL;
     }
     tally.training = training;
     tally.row_bytes = 1 + (size_t)model->n_codes;
-    tally.classes = group.columns;
-    tally.depth = group.depth;
+    tally.classes = group->columns;
+    tally.depth = group->depth;
     tally.counts = training->scratch;
-    tally.leaves = (uint8_t *)(tally.counts + ((size_t)group.columns << group.depth));
+    tally.leaves = (uint8_t *)(tally.counts + ((size_t)group->columns << group->depth));
     tally.values = tally.leaves + rows;
     for (row = 0; row < rows; row++) {
         if (training->rows[row * tally.row_bytes] >= tally.classes) return FERNS_BAD_LABEL;
     }
 
-    while (fern--) {
-        ferns_leaf(&group, &at, training->rows + 1);
-        ferns_pass_table(&group, &at);
-    }
-    held = (unsigned)(group.differences | group.sums);
-    for (level = 0; level < group.depth; level++) {
-        scales[level] = read_values(&tally, &group, &at, level, held >> level & 1);
+    ferns_seek(&view, &at, fern);
+    held = (unsigned)(group->differences | group->sums);
+    for (level = 0; level < group->depth; level++) {
+        scales[level] = read_values(&tally, group, &at, level, held >> level & 1);
         thresholds[level] = held >> level & 1 ? 0 : start[level];
     }
     optimize(&tally, thresholds, held);
-    for (level = 0; level < group.depth; level++) {
+    for (level = 0; level < group->depth; level++) {
         if (!(held >> level & 1)) store_threshold(&scales[level], thresholds[level]);
     }
-    fill_table(model, &tally, &group, &at);
+    fill_table(model, &tally, &view, fern);
     return FERNS_OK;
 }

@@ -89,7 +89,8 @@ static uint32_t sparse_words(const ferns_group_t *group, const uint32_t *words, 
 static const ferns_stored_group_t *take_group(reader_t *reader, unsigned classes, uint16_t n_codes)
 {
     const ferns_stored_group_t *stored = take(reader, sizeof *stored);
-    ferns_group_t group;
+    ferns_view_t view;
+    const ferns_group_t *const group = &view.group;
     ferns_cursor_t at;
     uint32_t fern, left, reach;
 
@@ -97,11 +98,11 @@ static const ferns_stored_group_t *take_group(reader_t *reader, unsigned classes
         return NULL;
     }
     /* A dry run, so that no pointer is formed before the sizes are known to fit. */
-    if (!take(reader, ferns_view(NULL, NULL, stored, n_codes) - sizeof *stored)) return NULL;
-    ferns_view(&group, &at, stored, n_codes);
-    reach = group.ferns * ((UINT32_C(1) << (1u << group.log_bits)) - 1);
-    if (reach > reader->reach >> group.shift) return NULL;
-    reader->reach -= reach << group.shift;
+    if (!take(reader, ferns_view(NULL, stored, n_codes) - sizeof *stored)) return NULL;
+    ferns_view(&view, stored, n_codes);
+    reach = group->ferns * ((UINT32_C(1) << (1u << group->log_bits)) - 1);
+    if (reach > reader->reach >> group->shift) return NULL;
+    reader->reach -= reach << group->shift;
     if (stored->exits) {
         const ferns_exit_t *exit = take(reader, sizeof *exit);
         if (!exit) return NULL;
@@ -110,13 +111,13 @@ static const ferns_stored_group_t *take_group(reader_t *reader, unsigned classes
         reader->reach -= reach;
     }
 
-    for (fern = 0, left = stored->words; fern < group.ferns; fern++) {
+    for (fern = 0, left = stored->words; fern < group->ferns; fern++) {
         uint32_t words;
-        at.bytes = group.bytes + fern * group.stride;
-        if (!nodes_are_valid(&group, &at, n_codes)) return NULL;
-        if (group.log_lane) {
-            words = ((uint32_t)group.columns << group.log_lane) / 32 << ferns_row_levels(&group);
-        } else if (!(words = sparse_words(&group, group.words + (stored->words - left), left))) {
+        ferns_seek(&view, &at, (unsigned)fern);
+        if (!nodes_are_valid(group, &at, n_codes)) return NULL;
+        if (group->log_lane) {
+            words = ((uint32_t)group->columns << group->log_lane) / 32 << ferns_row_levels(group);
+        } else if (!(words = sparse_words(group, group->words + (stored->words - left), left))) {
             return NULL;
         }
         if (words > left) return NULL;
