@@ -1,5 +1,7 @@
 /* Learning what is normal. edgeferns/train/anomaly/rule.py is its twin, bit for bit, and
- * docs/anomalies.md explains the rule. */
+ * docs/anomalies.md explains the rule.
+ *
+ * The steps are functions that are never inlined, so that their frames share the stack. */
 #include "ferns_blob.h"
 #include "ferns_encode.h"
 
@@ -34,7 +36,7 @@ static uint32_t count_step(unsigned familiarity)
 }
 
 /* Move each linear channel's offset, so that this sample's code comes nearer to the centre. */
-static void settle(const ferns_model_t *model, const void *values, unsigned left)
+FERNS_FUNCTION void settle(const ferns_model_t *model, const void *values, unsigned left)
 {
     const int floats = model->input == FERNS_FLOAT32;
     ferns_channel_t *channel = (ferns_channel_t *)model->channels;
@@ -51,8 +53,8 @@ static void settle(const ferns_model_t *model, const void *values, unsigned left
 }
 
 /* Returns whether a guard trips. If they `give_way`, those that do never will again. */
-static unsigned ask_guards(const ferns_model_t *model, const ferns_stored_group_t *stored,
-                           const uint8_t *codes, unsigned give_way)
+FERNS_FUNCTION unsigned ask_guards(const ferns_model_t *model, const ferns_stored_group_t *stored,
+                                   const uint8_t *codes, unsigned give_way)
 {
     unsigned leaves[FERNS_CHUNK], trips = 0, guard = 0, count, i;
     ferns_view_t view;
@@ -82,27 +84,30 @@ static int32_t threshold_move(ferns_baseline_t *baseline, int flagged)
 }
 
 /* Returns how far the scores fall as the counts grow, which the bias must make up for. */
-static int32_t count_sample(const ferns_view_t *view, const uint8_t *codes,
-                            ferns_baseline_t *baseline)
+FERNS_FUNCTION int32_t count_sample(const ferns_model_t *model, const uint8_t *codes,
+                                    ferns_baseline_t *baseline)
 {
-    const uint32_t ferns = view->group.ferns, before = ferns * baseline->level >> 16;
-    const unsigned below = 32u - view->group.depth, hand = (unsigned)(baseline->clock >> below);
+    const ferns_stored_group_t *const stored = ferns_learner(model);
+    const uint32_t ferns = stored->ferns, before = ferns * baseline->level >> 16;
+    const unsigned below = 32u - stored->depth, hand = (unsigned)(baseline->clock >> below);
     uint32_t level = baseline->level + count_step((unsigned)(baseline->level >> 16));
     unsigned leaves[FERNS_CHUNK], fern = 0, count, i;
+    ferns_view_t view;
 
+    ferns_view(&view, stored, model->n_codes);
     if (level >> 16 >= UNSEEN) level = ((uint32_t)UNSEEN << 16) - 1;
     baseline->clock += baseline->pace;
     if (baseline->clock < baseline->pace) level = level >> 16 ? level - 65536 : 0;
     baseline->level = level;
-    while ((count = ferns_leaves(view, codes, fern, leaves))) {
+    while ((count = ferns_leaves(&view, codes, fern, leaves))) {
         for (i = 0; i < count; i++, fern++) {
-            uint8_t *entry = ferns_entry(view, fern, leaves[i], 0);
+            uint8_t *entry = ferns_entry(&view, fern, leaves[i], 0);
             unsigned fall;
             baseline->dither = (uint16_t)(baseline->dither * 25173u + 13849);
             fall = (unsigned)((count_step(UNSEEN - *entry) + baseline->dither) >> 16);
             *entry = (uint8_t)(*entry > fall ? *entry - fall : 0);
             if (hand == baseline->clock >> below) continue;
-            entry = ferns_entry(view, fern, hand, 0); /* the clock has left it, so it fades */
+            entry = ferns_entry(&view, fern, hand, 0); /* the clock has left it, so it fades */
             if (*entry < UNSEEN) ++*entry;
         }
     }
@@ -113,7 +118,6 @@ int ferns_learn_normal(const ferns_model_t *model, const void *sample)
 {
     ferns_baseline_t *const baseline = baseline_of(model);
     const uint8_t *codes, *guards;
-    ferns_view_t view;
     int flagged;
 
     if (!baseline) return -1;
@@ -123,13 +127,13 @@ int ferns_learn_normal(const ferns_model_t *model, const void *sample)
     }
     codes = ferns_codes(model, sample);
     flagged = ferns_score(model, codes);
-    guards = model->learner + ferns_view(&view, ferns_learner(model), model->n_codes);
+    guards = model->learner + ferns_view(NULL, ferns_learner(model), model->n_codes);
     if (model->header->learns > 1
         && ask_guards(model, (const void *)guards, codes, baseline->strays >= STRAYS)
         && baseline->strays < STRAYS) {
         baseline->strays++;
     }
-    move_bias(model, count_sample(&view, codes, baseline) - threshold_move(baseline, flagged));
+    move_bias(model, count_sample(model, codes, baseline) - threshold_move(baseline, flagged));
     return flagged;
 }
 

@@ -36,19 +36,21 @@ static unsigned count_step(int entry)
 }
 
 /* Count the sample for its class; or, given a rival, move both one step apart. */
-static void update(const ferns_view_t *view, const uint8_t *codes, unsigned label, int rival,
-                   uint8_t dither)
+FERNS_FUNCTION void update(const ferns_model_t *model, const uint8_t *codes, unsigned label,
+                           int rival, uint8_t dither)
 {
     unsigned leaves[FERNS_CHUNK], fern = 0, count, i;
-    while ((count = ferns_leaves(view, codes, fern, leaves))) {
+    ferns_view_t view;
+    ferns_view(&view, ferns_learner(model), model->n_codes);
+    while ((count = ferns_leaves(&view, codes, fern, leaves))) {
         for (i = 0; i < count; i++, fern++) {
-            uint8_t *entry = ferns_entry(view, fern, leaves[i], label);
+            uint8_t *entry = ferns_entry(&view, fern, leaves[i], label);
             unsigned raised;
             dither = (uint8_t)(dither + 97);
             raised = *entry + (rival < 0 ? (count_step(*entry - FERNS_ZERO) + dither) >> 8 : 1);
             *entry = (uint8_t)(raised > 255 ? 255 : raised);
             if (rival >= 0) {
-                entry = ferns_entry(view, fern, leaves[i], (unsigned)rival);
+                entry = ferns_entry(&view, fern, leaves[i], (unsigned)rival);
                 if (*entry) --*entry;
             }
         }
@@ -63,7 +65,7 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
     int32_t *bias, lead, unit;
     ferns_class_t *own;
     ferns_stream_t *stream;
-    ferns_view_t view;
+    const ferns_stored_group_t *stored;
     unsigned rival = !label, i;
     int best, counting;
 
@@ -77,8 +79,8 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
         if (i != label && scores[i] > scores[rival]) rival = i;
     }
     lead = scores[label] - scores[rival];
-    ferns_view(&view, ferns_learner(model), model->n_codes);
-    unit = (int32_t)(view.group.ferns << view.group.shift);
+    stored = ferns_learner(model);
+    unit = (int32_t)((uint32_t)stored->ferns << stored->shift);
 
     stream->streak = (uint8_t)(label == stream->last ? stream->streak + (stream->streak < 255) : 0);
     stream->last = (uint8_t)label;
@@ -91,16 +93,16 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
             const unsigned steadiness = level < 48 ? 0 : level < 64 ? level / 8 - 5 : 3;
             moved = *bias + ((NEWCOMER_LEAD * unit - lead) >> steadiness);
         }
-        moved -= (int32_t)(view.group.ferns * step >> 8 << view.group.shift);
+        moved -= (int32_t)((uint32_t)stored->ferns * step >> 8 << stored->shift);
         if (moved > FERNS_MOST_BIAS) moved = FERNS_MOST_BIAS;
         *bias = moved < -FERNS_MOST_BIAS ? -FERNS_MOST_BIAS : moved;
         own->level = (uint16_t)(own->level + step);
         own->credit = (int16_t)(own->credit + (own->credit < INT16_MAX));
-        update(&view, codes, label, -1, stream->dither);
+        update(model, codes, label, -1, stream->dither);
     } else if (!counting && (unsigned)stream->dither * stream->streak < 256 * RUN) {
         /* The dither thins out a long run. */
         own->credit = (int16_t)(own->credit - (own->credit > INT16_MIN));
-        if (lead < MARGIN * unit) update(&view, codes, label, (int)rival, 0);
+        if (lead < MARGIN * unit) update(model, codes, label, (int)rival, 0);
     }
     return best;
 }

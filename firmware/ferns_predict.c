@@ -3,6 +3,13 @@
 #include "ferns_head.h"
 #include "ferns_sparse.h"
 
+/* Not inlined, or its frame would lie on the stack beneath that of dense groups too. */
+FERNS_FUNCTION void add_sparse(const ferns_view_t *view, const uint8_t *codes, unsigned empty,
+                               int32_t *sums)
+{
+    ferns_add_sparse(&view->group, codes, empty, sums);
+}
+
 int ferns_score(const ferns_model_t *model, const uint8_t *codes)
 {
     const ferns_header_t *header = model->header;
@@ -23,7 +30,7 @@ int ferns_score(const ferns_model_t *model, const uint8_t *codes)
         if (stored->log_lane) {
             ferns_add_dense(&view, codes, sums);
         } else {
-            ferns_add_sparse(&view.group, codes, stored->empty, sums);
+            add_sparse(&view, codes, stored->empty, sums);
         }
         if (stored->exits) {
             const ferns_exit_t *exit = (const void *)next;

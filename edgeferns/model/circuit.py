@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeferns.errors import require
 from edgeferns.model.encoder import CategoryMap, Channel, Linear
 from edgeferns.model.fixed_point import InputFormat, channels_of, edge, group_nodes
 from edgeferns.model.model import Model
@@ -93,28 +92,8 @@ class Partial:
         return self.most.bit_length()
 
 
-def require_buildable(model: Model) -> None:
-    """Refuse what neither Verilog core can run."""
-    require(
-        not model.window,
-        "the model has window features, which run in C and the firmware, but not in Verilog",
-    )
-    require(not model.inputs.shape, "the Verilog cores take flat rows, not images or windows")
-    require(
-        not model.layer.exits,
-        "the model has an early exit, which the Verilog cores lack; train it with --optimize size",
-    )
-    sparse = [group for group in model.layer.groups if group.sparse]
-    depth = max((group.depth for group in sparse), default=0)
-    require(
-        not sparse,
-        f"the model needs sparse tables (depth {depth}); the Verilog cores hold only dense ones",
-    )
-
-
 class Circuit:
     def __init__(self, model: Model) -> None:
-        require_buildable(model)
         self.model, self.format = model, InputFormat.of(model)
         self._channels = channels_of(model)
         self.questions: dict[Question, int] = {}  # each is asked once, however many ferns share it

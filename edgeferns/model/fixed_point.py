@@ -62,6 +62,7 @@ class InputFormat:
 
     @classmethod
     def of(cls, model: Model) -> "InputFormat":
+        require_buildable(model)
         inputs = model.inputs
         if inputs.dtype != "float32":
             return cls(inputs, tuple(integer_fields(inputs, channels_of(model))))
@@ -109,6 +110,26 @@ class InputFormat:
             bits[:, start : start + field.bits] = integers[:, [column]] >> np.arange(field.bits) & 1
             start += field.bits
         return np.packbits(bits, axis=1, bitorder="little")
+
+
+def require_buildable(model: Model) -> None:
+    """Refuse what neither Verilog core can run."""
+    model.require_one_layer("Verilog")
+    require(
+        not model.window,
+        "the model has window features, which run in C and the firmware, but not in Verilog",
+    )
+    require(not model.inputs.shape, "the Verilog cores take flat rows, not images or windows")
+    require(
+        not model.layer.exits,
+        "the model has an early exit, which the Verilog cores lack; train it with --optimize size",
+    )
+    sparse = [group for group in model.layer.groups if group.sparse]
+    depth = max((group.depth for group in sparse), default=0)
+    require(
+        not sparse,
+        f"the model needs sparse tables (depth {depth}); the Verilog cores hold only dense ones",
+    )
 
 
 def channels_of(model: Model) -> Sequence[Channel]:

@@ -55,6 +55,7 @@ def unfolded(model: Model) -> Model:
 
 def pack(model: Model, notes: Callable[[Model], Notes] | None = Notes.of) -> bytes:
     """In the oldest format that holds the model, so that older firmware opens all that it can."""
+    model.require_one_layer("a board")
     model = unfolded(model)
     _require_runnable(model)
     encoder, inputs, head, exits = model.encoder, model.inputs, model.head, model.layer.exits

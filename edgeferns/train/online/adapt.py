@@ -21,6 +21,7 @@ _TRUST_IN_DRIFT, _TRUST_BESIDE_NEWCOMERS = 0.5, 3
 
 def adaptable(model: Model, labels: Sequence[Any], memory: int, seed: int) -> Model:
     """The model with a learner, and with those of the labels that it lacks."""
+    model.require_one_layer("learning")
     require(model.labels, f"only a classifier learns labels, and the model gives {model.head}")
     require(
         not model.layer.exits,
