@@ -38,7 +38,7 @@ def render_micropython(model: Model, name: str) -> dict[str, str]:
         f"the name {name!r} is no module's: start with a letter, then letters, digits or _",
     )
     require(not is_taken(name), f"MicroPython has its own use for {name!r}; pick a name")
-    require(model.window or not model.inputs.shape, "a fern network needs C, not MicroPython")
+    model.require_one_layer("MicroPython")
     flash = model_cost(model).flash
     require(
         flash <= _MOST_BYTES,
