@@ -3,6 +3,8 @@
 Commands import the heavy libraries only when they run, so that --help answers at once.
 """
 
+import atexit
+import gc
 import signal
 import sys
 from subprocess import TimeoutExpired
@@ -40,6 +42,9 @@ app.add_typer(device.app, name="device")
 def main() -> None:
     # Unwind, so that an emulator or a half-written file does not outlive us.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # The libraries make many objects that stay. Searching them for garbage is a quarter of a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="edgeferns")
     except OSError as error:

@@ -87,8 +87,9 @@ def find_layout(lines: list[str], given: TextFormat, known: Collection[str] = ()
 
 def _find_separator(lines: list[str]) -> tuple[str, int, list[Record]]:
     """The separator under which most records have the same number of cells, and that number."""
-    options = []
-    for separator in _SEPARATORS:
+    options, top = [], lines[: 10 * _SAMPLED_RECORDS]
+    present = [mark for mark in _SEPARATORS if any(mark in line for line in top)]
+    for separator in present if set(present) - {" "} else ("\t", *present):
         try:
             sample = list(islice(records(lines, separator), _SAMPLED_RECORDS))
         except EdgefernsError:
@@ -182,6 +183,9 @@ def _names_columns(sample: list[Record], known: Collection[str]) -> bool:
 
 
 def _find_decimal(data: list[Record]) -> str:
+    sampled = ";".join(";".join(row.cells[:_SAMPLED_COLUMNS]) for row in data)
+    if not re.search(r",|\.\d{3}\.", sampled):
+        return "."
     votes = Counter[str]()
     doubtful = None
     for row in data:
