@@ -50,8 +50,11 @@ def fit_chart(truth: NDArray[Any], predicted: NDArray[Any]) -> str:
 
 
 def score_chart(scores: NDArray[Any], y: NDArray[Any] | None) -> str:
-    axes = _axes("anomaly score", "share of its kind" if y is not None else "share")
-    edges = np.linspace(min(scores.min(), 0), max(scores.max(), 1), 50).tolist()
+    low = min(int(scores.min()), -1)
+    top = min(max(int(scores.max()), 1), -2 * low)  # a sample far off would squeeze all others
+    beyond = "; the last bar holds all higher ones" * bool(scores.max() > top)
+    axes = _axes(f"anomaly score{beyond}", "share" if y is None else "share of its kind")
+    edges, scores = np.linspace(low, top, 50).tolist(), np.minimum(scores, top)
     kinds = {"all": scores} if y is None else {"normal": scores[y > 0], "anomalies": scores[y < 0]}
     for (label, part), color in zip(kinds.items(), (_GREEN, _ORANGE), strict=False):
         if len(part):

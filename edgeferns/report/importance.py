@@ -11,9 +11,9 @@ from edgeferns.model import Model
 from edgeferns.model.cost import model_cost
 from edgeferns.report.rows import Rows
 
-_MOST_PARTS = 1024  # beyond, neighbouring features are shuffled together
+_MOST_PARTS = 4096  # beyond, neighbouring features are shuffled together
 _GRID = 7  # an image is cut into so many patches each way
-_WORK = 4e9  # in all, counted in a chip's instructions
+_WORK = 1e10  # in all, counted in a chip's instructions
 _ROWS = 48, 2000
 
 
