@@ -75,7 +75,7 @@ def test_names_and_labels_come_back_as_they_were():
         make_model(dtype="int16", channels=(1, 0, 1), classes=3),
         inputs=Inputs("int16", names, {3: ("on", 'o"ff')}),
         head=ClassHead(("", "1", "ü"), 0.1),
-        source=Source((*names, "kind"), "kind"),
+        source=Source((*names, "kind"), "kind", ("a1",), "ok", "{label}_*", 0.02),
     )
     assert Notes.of(blob.unpack(blob.pack(model))) == Notes.of(model)
     assert header_of(blob.pack(make_model(features=784))).notes < 100

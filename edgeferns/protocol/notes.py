@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from edgeferns.model import AnomalyHead, ClassHead, Head, Inputs, Model, Source, ValueHead, Window
+from edgeferns.model.file import fields_of
 from edgeferns.model.head import HEADS
 from edgeferns.model.inputs import MAX_FEATURES
 from edgeferns.protocol.header import Header
@@ -48,17 +49,21 @@ class Notes:
         parts += (
             [head.labels, head.scale] if isinstance(head, ClassHead) else [head.kind, asdict(head)]
         )
-        parts += [_runs(source.columns), source.target, *inputs.shape]
+        more: dict[str, Any] = fields_of(source) | ({"shape": inputs.shape} if inputs.shape else {})
+        parts += [_runs(more.pop("columns")), more.pop("target"), *[more] * bool(more)]
         return zlib.compress(json.dumps(parts, separators=(",", ":")).encode(), 9, wbits=-15)
 
     @classmethod
     def unpack(cls, packed: bytes, dtype: str) -> Self:
         text = zlib.decompress(packed, wbits=-15)
-        names, named, categories, kind, detail, columns, target, *shape = json.loads(text)
+        names, named, categories, kind, detail, columns, target, *rest = json.loads(text)
+        more: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in dict(*rest).items()
+        }
         categories = {column: tuple(values) for column, values in categories}
-        inputs = Inputs(dtype, tuple(_names(names)), categories, named, shape=tuple(shape))
+        inputs = Inputs(dtype, tuple(_names(names)), categories, named, shape=more.pop("shape", ()))
         head = HEADS[kind](**detail) if isinstance(kind, str) else ClassHead(tuple(kind), detail)
-        return cls(inputs, head, Source(tuple(_names(columns)), target))
+        return cls(inputs, head, Source(tuple(_names(columns)), target, **more))
 
 
 def schema_hash(inputs: Inputs) -> int:

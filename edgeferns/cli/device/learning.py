@@ -12,7 +12,7 @@ from edgeferns.cli.device.connection import Output, Save, keep
 from edgeferns.cli.device.models import ModelAndData, model_and_data
 from edgeferns.cli.options import check_output, read_matching, read_training_data
 from edgeferns.cli.output import note, show
-from edgeferns.errors import EdgefernsError
+from edgeferns.errors import EdgefernsError, require
 
 if TYPE_CHECKING:
     from edgeferns.device import Device
@@ -36,9 +36,14 @@ def learn(
     passes: Annotated[int, typer.Option(min=1, max=10_000)] = 1,
     in_order: Annotated[bool, typer.Option("--in-order", help="Do not shuffle.")] = False,
     fresh: Fresh = False,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="A detector first forgets what was normal.")
+    ] = False,
     memory: Memory = None,
     save: Save = True,
     target: options.Target = None,
+    normal: options.Normal = None,
+    salvage: options.Salvage = False,
     keep_columns: options.Keep = None,
     drop: options.Drop = None,
     categorical: options.Categorical = None,
@@ -53,6 +58,8 @@ def learn(
     import edgeferns
     from edgeferns.model import Source
     from edgeferns.protocol.table import Ability
+    from edgeferns.train.base import seed_from
+    from edgeferns.train.online.classifier import shuffles
 
     path, data = model_and_data(files)
     if fresh and path:
@@ -64,27 +71,41 @@ def learn(
         if not (base or fresh) and device.info().size:
             base = device.pull()
             note("going on from the board's model; --fresh would start from nothing")
+        detects = bool(base and base.baseline)
+        require(detects or not forget, "--forget is for a detector")
+        require(not (detects and memory), "a detector keeps its size, so it takes no --memory")
         if base:
-            dataset = read_matching(base, data, header, decimal, training=True, target=target)
+            require(
+                base.labels or detects, f"a model that gives {base.head} cannot learn on a board"
+            )
+            reading: dict[str, Any] = {"target": target, "normal": normal, "salvage": salvage}
+            dataset = read_matching(base, data, header, decimal, training=True, **reading)
         else:
             dataset = read_training_data(
                 data, target, keep_columns, drop, categorical, header, decimal
             )
-        twin = edgeferns.OnlineFernClassifier(
-            base=base,
-            passes=passes,
-            input_type=input_type,
-            categorical_features=None if base else dataset.categorical or None,
-            random_state=seed,
-        )
-        X, y = dataset.X, np.asarray(dataset.y)
-        start(device, twin, X, y, memory, Source(dataset.columns, dataset.target))
-        for number, order in enumerate(twin.orders(len(y)), 1):
-            rows = np.arange(len(y)) if in_order else order
-            right = np.mean(device.learn(getattr(X, "iloc", X)[rows], y[rows]) == y[rows])
-            show(
-                f"pass {number}", f"{right:.1%} of {len(y):,} rows were right before being learned"
+        X, count = getattr(dataset.X, "iloc", dataset.X), len(dataset.X)
+        if base and detects:
+            detector = edgeferns.FernAnomalyDetector.from_model(base)
+            device.load((detector.forget() if forget else detector).model_)
+            y, orders = np.ones(count, int), shuffles(count, passes, seed_from(seed))
+        else:
+            twin = edgeferns.OnlineFernClassifier(
+                base=base,
+                passes=passes,
+                input_type=input_type,
+                categorical_features=None if base else dataset.categorical or None,
+                random_state=seed,
             )
+            y, source = np.asarray(dataset.y), Source(dataset.columns, dataset.target)
+            start(device, twin, X[:1] if base else dataset.X, y, memory, source)
+            orders = twin.orders(count)
+        for number, order in enumerate(orders, 1):
+            rows = np.arange(count) if in_order else order
+            right = np.mean(device.learn(X[rows], y[rows]) == y[rows])
+            share, outcome = (1 - right, "flagged") if detects else (right, "right")
+            samples = f"{count:,} {'windows' if dataset.log.window else 'rows'}"
+            show(f"pass {number}", f"{share:.1%} of {samples} were {outcome} before being learned")
         keep(device, save, output)
 
 

@@ -2,14 +2,15 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from edgeferns.cli.device.connection import Names, Save, keep
-from edgeferns.cli.options import Decimal, Header, ModelFile, check_output, read_matching
-from edgeferns.cli.output import few, printable, show
+from edgeferns.cli.options import Decimal, Header, ModelFile, Salvage, check_output, read_matching
+from edgeferns.cli.output import few, show, show_answers
 
 ModelAndData = Annotated[
     list[Path],
@@ -52,8 +53,9 @@ def info(
     held = f"{board.size:,} bytes, {'' if board.saved else 'not '}saved"
     show("model", held if board.size else "none")
     if notes:
-        show("features", f"{notes.inputs.dtype}: {few(notes.inputs.names)}")
-        show("classes", few(notes.head.labels))
+        inputs = notes.inputs if notes.inputs.shape else notes.inputs.dtype
+        show("features", f"{inputs}: {few(notes.inputs.names)}")
+        show(*(("classes", few(notes.head.labels)) if notes.head.labels else ("gives", notes.head)))
     if board.size:
         show("schema", f"{board.schema:08x}")
 
@@ -73,22 +75,25 @@ def predict(
     context: typer.Context,
     files: ModelAndData,
     names: Names = None,
+    salvage: Salvage = False,
     header: Header = None,
     decimal: Decimal = None,
 ) -> None:
-    """Print the label that the board gives each row. A MODEL is loaded, but not saved."""
+    """Print the board's answer to each row or window. A MODEL is loaded, but not saved."""
     import edgeferns
 
     path, data = model_and_data(files)
     model = edgeferns.load(path) if path else None
-    dataset = read_matching(model, data, header, decimal) if model else None
+    read = partial(read_matching, data_file=data, header=header, decimal=decimal, salvage=salvage)
+    dataset = read(model) if model else None
     with context.obj.open() as device:
         if model:
             device.load(model)
         elif names:
             device.use_names_of(edgeferns.load(names))
-        labels = device.predict((dataset or read_matching(device.notes(), data, header, decimal)).X)
-    typer.echo("\n".join(map(printable, labels.tolist())))
+        answers = list(map(device.predict, (dataset or read(device.notes())).batches()))
+    for batch in answers:
+        show_answers(batch)
 
 
 def pull(

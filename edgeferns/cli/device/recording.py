@@ -134,15 +134,18 @@ def _learn(
             "to learn from nothing, give the sensor's --range LOW HIGH and a second --class",
         )
         dtype = INPUT_TYPES[board.sensor_input]
-        classes = labels_like(labels, base.labels if base else ())
         require(
-            not base
-            or (base.inputs.dtype, len(base.feature_names)) == (dtype, board.sensor_features),
+            not base or (base.inputs.dtype, base.inputs.size) == (dtype, board.sensor_features),
             f"the model does not take the sensor's {board.sensor_features} {dtype} features",
         )
-        examples = np.tile(np.array(span or (0, 1))[:, None], board.sensor_features)
-        twin = OnlineFernClassifier(base=base, input_type=dtype, random_state=seed)
-        start(device, twin, examples, classes, memory, Source())
+        if base and base.baseline:
+            require(labels == ["normal"], "the board's detector learns only --label normal")
+            classes = [1]
+        else:
+            classes = labels_like(labels, base.labels if base else ())
+            examples = np.tile(np.array(span or (0, 1))[:, None], board.sensor_features)
+            twin = OnlineFernClassifier(base=base, input_type=dtype, random_state=seed)
+            start(device, twin, examples, classes, memory, Source())
         before = _take(device.sense(classes[0]), count, rate, device.progress)
         right = sum(answer == classes[0] for answer in before)
         show("learned", f"{len(before):,} samples, of which {right:,} were right beforehand")

@@ -1,6 +1,7 @@
 """`FernAnomalyDetector`: the scikit-learn face of counting ferns, and a learning board's twin."""
 
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -15,11 +16,13 @@ from edgeferns.model.baseline import OCTAVE
 from edgeferns.model.cost import parse_bytes
 from edgeferns.train.anomaly import rule
 from edgeferns.train.anomaly.fit import FEWEST_ROWS, fit_detector
-from edgeferns.train.base import ModelEstimator, seed_from
+from edgeferns.train.anomaly.windows import fit_windows
+from edgeferns.train.base import seed_from
+from edgeferns.train.estimators import BudgetedFerns
 from edgeferns.train.task import Progress
 
 
-class FernAnomalyDetector(OutlierMixin, ModelEstimator):
+class FernAnomalyDetector(OutlierMixin, BudgetedFerns):
     """Flags samples that are unlike the normal ones that it has seen, within a budget of flash.
 
     Parameters
@@ -30,6 +33,8 @@ class FernAnomalyDetector(OutlierMixin, ModelEstimator):
         The share of new normal samples to flag, from 0.00001 to 0.5.
     horizon : int, default=4096
         About how many samples the tables remember while they go on learning; 200 to 50,000.
+    hop : int, optional
+        For X of shape (windows, time, channels), as for `FernClassifier`.
     time_ordered : bool, default=False
         Whether the rows are a log in time order. The threshold is then set on whole stretches.
     input_type, categorical_features, n_jobs, random_state
@@ -47,10 +52,11 @@ class FernAnomalyDetector(OutlierMixin, ModelEstimator):
 
     def __init__(
         self,
-        flash: str | int = "4k",
+        flash: str | int | None = "4k",
         *,
         false_alarms: float = 0.01,
         horizon: int = 4096,
+        hop: int | None = None,
         time_ordered: bool = False,
         input_type: str | None = None,
         categorical_features: Any = None,
@@ -60,6 +66,7 @@ class FernAnomalyDetector(OutlierMixin, ModelEstimator):
         self.flash = flash
         self.false_alarms = false_alarms
         self.horizon = horizon
+        self.hop = hop
         self.time_ordered = time_ordered
         self.input_type = input_type
         self.categorical_features = categorical_features
@@ -79,15 +86,23 @@ class FernAnomalyDetector(OutlierMixin, ModelEstimator):
         self, X: Any, y: Any = None, *, groups: Any = None, progress: Progress | None = None
     ) -> Self:
         """Learn from normal rows; y is ignored. The threshold is set on whole `groups`."""
-        flash = parse_bytes(self.flash)
+        flash = parse_bytes("4k" if self.flash is None else self.flash)
         false_alarms = self._setting("false_alarms", 1e-5, 0.5, Real)
         horizon = self._setting("horizon", 200, 50_000)
-        task = self._described(self._checked_rows(X))
+        X = self._checked_rows(X)
+        task = self._described(X, np.zeros(len(X), np.intp))
         count = len(task.X)
         require(count >= FEWEST_ROWS, f"{count} sample(s) are too few; give at least {FEWEST_ROWS}")
         task = replace(self._weighed(task, task.weights, groups), time_ordered=self.time_ordered)
         seed, report = seed_from(self.random_state), progress or (lambda *_: None)
-        self.model_ = fit_detector(task, flash, false_alarms, horizon, seed, report)
+        fit = partial(
+            fit_detector, false_alarms=false_alarms, horizon=horizon, seed=seed, progress=report
+        )
+        windows = bool(task.inputs.shape)
+        require(
+            windows or self.hop is None, "hop is for windows: X of shape (windows, time, channels)"
+        )
+        self.model_ = fit_windows(task, flash, self.hop, fit) if windows else fit(task, flash)
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:

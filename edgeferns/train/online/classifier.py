@@ -46,6 +46,7 @@ class OnlineFernClassifier(ModelClassifier):
     """
 
     n_jobs = -1
+    _takes_windows = True  # if `base` does
     _early: tuple[Any, NDArray[Any]] | None  # the samples so far, while they are too few
 
     def __init__(
@@ -103,8 +104,7 @@ class OnlineFernClassifier(ModelClassifier):
 
     def orders(self, n_rows: int) -> Iterator[NDArray[np.intp]]:
         """After `start`: the order of the rows in each of `fit`'s passes."""
-        rng = np.random.default_rng(self._seed)
-        return (rng.permutation(n_rows) for _ in range(self._setting("passes", 1, 10_000)))
+        return shuffles(n_rows, self._setting("passes", 1, 10_000), self._seed)
 
     def _start(self, X: Any, classes: Any) -> None:
         if self.base is not None:
@@ -113,6 +113,7 @@ class OnlineFernClassifier(ModelClassifier):
             )
             self._adopt(adaptable(self.base, np.unique(classes).tolist(), self._bytes, self._seed))
             return
+        require(X.ndim == 2, "to learn from windows, give a base model that was trained on windows")
         self._set_classes(classes)
         examples = X if self.examples is None else as_table(self.examples)
         require(
@@ -132,6 +133,11 @@ class OnlineFernClassifier(ModelClassifier):
     def _learn(self, rows: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
         self.model_, before = learn(self.model_, rows, self.model_.class_head.indices(y))
         return self.classes_[before]
+
+
+def shuffles(n_rows: int, passes: int, seed: int) -> Iterator[NDArray[np.intp]]:
+    rng = np.random.default_rng(seed)
+    return (rng.permutation(n_rows) for _ in range(passes))
 
 
 def _joined(first: Any, second: Any) -> Any:
