@@ -1,6 +1,7 @@
 """From a flash budget to a number of ferns."""
 
 from bisect import bisect_right
+from functools import lru_cache
 
 from edgeferns.model import Borders, CategoryMap, Encoder, Linear
 from edgeferns.model.cost import Cost, encoder_cost, layer_cost
@@ -23,11 +24,13 @@ def score_shift(bits: int) -> int:
     return 2 if bits <= 2 else 0
 
 
+@lru_cache(maxsize=4096)
 def ferns_cost(shape: Shape, ferns: int) -> Cost:
     largest_bias = 2 * ferns * (2**shape.bits - 1) << score_shift(shape.bits)
     return layer_cost([(shape, ferns)], bias_size=2 if largest_bias < 2**15 else 4)
 
 
+@lru_cache(maxsize=1024)
 def ferns_within(limit: Cost, shape: Shape, encoder: Cost, strict: bool = False) -> int:
     """How many ferns fit beside an encoder of that cost; 0 if not even one does."""
     counts, flash = range(1, MAX_FERNS + 1), limit.flash
