@@ -30,6 +30,7 @@ class BudgetedFerns(ModelEstimator):
     family: str
     instructions: int | None
     hop: int | None
+    tune: bool
     time_ordered: bool
     random_state: Any
 
@@ -39,7 +40,13 @@ class BudgetedFerns(ModelEstimator):
         """Set `model_` and `recipe_`, and return the score on the validation rows."""
         flash = parse_bytes("8k" if self.flash is None else self.flash)
         seed, report = seed_from(self.random_state), progress or (lambda *_: None)
-        fit = partial(self._method(task, flash), seed=seed, n_jobs=self.n_jobs, progress=report)
+        fit = partial(
+            self._method(task, flash),
+            seed=seed,
+            n_jobs=self.n_jobs,
+            progress=report,
+            tune=bool(self.tune),
+        )
         _check_teacher(teacher, task)
         with threadpool_limits(1):
             if task.inputs.shape:
@@ -94,6 +101,8 @@ class FernClassifier(ModelClassifier, BudgetedFerns):
     hop : int, optional
         For X of shape (windows, time, channels): the samples from the start of one window to the
         next. The default is the window's length.
+    tune : bool, default=True
+        If False, only a few usual settings are tried, on one fold. That is several times faster.
     input_type : {"uint8", "int8", "uint16", "int16", "int32", "float32"}, optional
         The C type of a sample's values. By default it follows the training data.
     categorical_features : list of names, list of positions, or boolean mask, optional
@@ -124,6 +133,7 @@ class FernClassifier(ModelClassifier, BudgetedFerns):
         family: str = "xc7",
         instructions: int | None = None,
         hop: int | None = None,
+        tune: bool = True,
         input_type: str | None = None,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
@@ -136,6 +146,7 @@ class FernClassifier(ModelClassifier, BudgetedFerns):
         self.family = family
         self.instructions = instructions
         self.hop = hop
+        self.tune = tune
         self.input_type = input_type
         self.categorical_features = categorical_features
         self.class_weight = class_weight
@@ -186,6 +197,7 @@ class FernRegressor(RegressorMixin, BudgetedFerns):
         family: str = "xc7",
         instructions: int | None = None,
         hop: int | None = None,
+        tune: bool = True,
         input_type: str | None = None,
         categorical_features: Any = None,
         time_ordered: bool = False,
@@ -197,6 +209,7 @@ class FernRegressor(RegressorMixin, BudgetedFerns):
         self.family = family
         self.instructions = instructions
         self.hop = hop
+        self.tune = tune
         self.input_type = input_type
         self.categorical_features = categorical_features
         self.time_ordered = time_ordered

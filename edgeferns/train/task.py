@@ -28,6 +28,7 @@ class Task:
     time_ordered: bool = False  # if not, the order of the rows means nothing
     groups: NDArray[np.intp] | None = None  # rows of one number are held out together
     overlap: int = 0  # in a log, the rows on either side that share samples with a row
+    foldable: bool = True  # if not, pair nodes are known to matter, and so there must be codes
     mentor: Model | None = None  # a larger model of the same inputs and labels, to learn from
 
     @property

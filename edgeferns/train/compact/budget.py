@@ -9,6 +9,7 @@ from edgeferns.model.head import columns_for
 from edgeferns.model.layout import Node, Shape
 
 MAX_FERNS = 4096
+_INSTRUCTIONS = 6950  # leaves the caller room to stay under 7,000
 _FEWEST_IN_TIME = 32
 _ONE_CODE = Encoder((Linear(0, 0, 0),))
 
@@ -16,7 +17,7 @@ _ONE_CODE = Encoder((Linear(0, 0, 0),))
 def allowance(flash: int) -> Cost:
     """A small model must be quick and light too: these limits hold up to 8 KiB, and grow beyond."""
     growth = max(1, flash / 8192)
-    return Cost(flash, 10_000 * growth, int(256 * growth))
+    return Cost(flash, _INSTRUCTIONS + 10_000 * (growth - 1), int(256 * growth))
 
 
 def score_shift(bits: int) -> int:

@@ -12,7 +12,7 @@ from edgeferns.model.lanes import padded_zeros
 from edgeferns.train.compact.grow import Ferns, Rows, Step, add_fern, as_sums, grow_ferns
 from edgeferns.train.compact.nodes import ANY_KIND, BINS, Proposals, Sample
 from edgeferns.train.compact.numerics import ABSENT
-from edgeferns.train.compact.refit import Schedule, refit_tables
+from edgeferns.train.compact.refit import Noise, Schedule, refit_tables
 
 _NOISE_STRETCHES = 8192
 _MOST_FLIPS = 0.04
@@ -41,6 +41,7 @@ class Ensemble:
             np.zeros((n_ferns, n_rows), np.uint8),
             padded_zeros(n_ferns, 2**depth, width),
         )
+        self.neighbours = np.arange(n_rows, dtype=np.uint32)[:, None]
         self.n_grown = 0
         self.scale = 0.0  # the largest table entry, once refitted
 
@@ -76,7 +77,15 @@ class Ensemble:
             add_fern(self.scores, leaves, table, present[fern:], 1.0)
         self._grow(0, self.n_grown, present, tries, 0.7, self.scale)
 
-    def refit(self, bits: int, dropout: float, visits: int, rate: float) -> None:
+    def refit(
+        self,
+        bits: int,
+        dropout: float,
+        visits: int,
+        rate: float,
+        mixing: float = 0,
+        pull: float = 0,
+    ) -> None:
         """Fit all tables together to entries of `bits`, over that many visits to rows."""
         tables = self.ferns.tables
         if self.n_classes == 2:  # the model stores one column
@@ -86,19 +95,19 @@ class Ensemble:
         work[0] = np.clip(tables / self.scale, -1, 1)
 
         length = self.n_grown + _NOISE_STRETCHES
-        flips = np.zeros(length, np.uint8)
+        flips, mixes = np.zeros((2, length), np.uint8)
         for level in range(len(self.kinds)):
             flips |= self._coin_flips(length, min(dropout / 10, _MOST_FLIPS)) << level
+            mixes |= self._coin_flips(length, mixing) << level
         batch = min(256, max(16, len(self.scores) // 8))
-        schedule = Schedule(max(1, visits // batch), batch, rate, 2**bits, 1 - dropout)
+        schedule = Schedule(max(1, visits // batch), batch, rate, 2**bits, 1 - dropout, float(pull))
         self.scale = refit_tables(
             self.rows,
             np.ascontiguousarray(self.ferns.leaves.T),
             work,
             self.bias,
             self.scale,
-            self._coin_flips(length, 1 - dropout),
-            flips,
+            Noise(self._coin_flips(length, 1 - dropout), flips, mixes, self.neighbours),
             schedule,
             self.state,
         )

@@ -95,8 +95,7 @@ class LutTrainer(Trainer):
             return self.plan(recipe.simpler())
         shape = Shape(levels, recipe.bits, columns_for(self._n_classes), len(encoder.channels))
         count = min(int(count * _SPARE_FERNS) + 1, budget.MAX_FERNS)
-        learning = recipe.dropout, recipe.distillation, recipe.sweeps
-        return Plan(encoder, shape, count, *learning, recipe.luts)
+        return self._plan(recipe, encoder, shape, count)
 
     def mock_up(self, encoder: Encoder, levels: tuple[Node, ...], bits: int, ferns: int) -> Model:
         """A model of this shape whose nodes cut at random rows."""

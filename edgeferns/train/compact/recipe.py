@@ -16,6 +16,8 @@ _LADDERS: dict[str, tuple[float, ...]] = {
     "sums": (0, 1, 2),
     "dropout": (0, 0.03, 0.12, 0.25, 0.4, 0.55, 0.7),
     "distillation": (0, 0.7, 1),
+    "mixing": (0, 0.25),
+    "pull": (0, 0.3),
     "sweeps": (0, 2, 4),
     "encoder_share": (0, 0.06, 0.12, 0.25),
     "resolution": (1, 2, 3, 4, 6, 8),
@@ -35,6 +37,8 @@ class Recipe:
     encoder_share: float = 0.12  # of the flash may go to the encoder's tables; 0 folds it away
     luts: int = 0  # to fill, if the model is for an FPGA
     resolution: int = 8  # on an FPGA, the bits of a feature that the nodes read
+    mixing: float = 0  # the share of a row's answers that training takes from a row like it
+    pull: float = 0  # on table entries, towards the values that they can take
     instructions: int | None = None  # for one prediction, if not the flash's usual allowance
 
     @property
@@ -77,19 +81,23 @@ MOVES: tuple[Move, ...] = tuple(
 )
 
 
-def starting_points(size: Recipe, n_classes: int, wide: bool) -> list[Recipe]:
+def starting_points(size: Recipe, n_classes: int, wide: bool, grouped: bool) -> list[Recipe]:
     """Clean labels are best learned directly, in few bits; noisy ones through the teacher.
 
-    A `wide` input has more features than an encoder is sure to have room for.
+    A `wide` input has more features than an encoder is sure to have room for. Rows of new
+    people or recordings, as in `grouped` data, differ more than new rows do.
     """
     few = n_classes <= 3
     direct = replace(size, bits=2 if n_classes <= 12 else 1)
     taught = replace(size, depth=4 + few, bits=4 if few else 2, dropout=0.03, distillation=1)
+    tight = replace(direct, depth=4 if few else 3, bits=2 if few else 1, dropout=0.03)
     folded = [replace(recipe, pair_share=0, encoder_share=0) for recipe in (direct, taught)]
     return [
         *(folded if wide else ()),
         direct,
-        replace(direct, depth=4 if few else 3, bits=2 if few else 1, dropout=0.03),
+        tight,
+        replace(tight, dropout=0, mixing=0.25, pull=0.3),
+        *([replace(direct, dropout=0.55)] if grouped else ()),
         taught,
         replace(taught, depth=3, pair_share=0, sweeps=0),
     ]

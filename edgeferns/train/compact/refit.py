@@ -32,6 +32,16 @@ class Schedule(NamedTuple):
     rate: float
     levels: int  # of the quantizer
     kept: float  # the share of ferns that count for a row
+    pull: float  # how hard entries are drawn to their levels, so that they stop swinging
+
+
+class Noise(NamedTuple):
+    """Each visit to a row reads a random stretch of the first three, one entry a fern."""
+
+    present: Any  # whether the fern counts
+    flips: Any  # a bit for each node whose answer is turned
+    mixes: Any  # a bit for each node whose answer is taken from a neighbour
+    neighbours: Any  # (rows, few)
 
 
 @kernel
@@ -41,19 +51,17 @@ def refit_tables(
     work: Any,
     bias: Any,
     scale: float,
-    present: Any,
-    flips: Any,
+    noise: Noise,
     schedule: Schedule,
     state: Any,
 ) -> float:
     """Fit logits = bias + scale * (sum of quantized entries), and return the new scale.
 
     `leaves` is (rows, ferns). work[0] holds the tables within [-1, 1]; work[1] receives them
-    quantized, and work[2:5] must be zero. Each row reads its noise from a random stretch of
-    `present`, which drops ferns, and of `flips`, which turns answers of nodes.
+    quantized, and work[2:5] must be zero.
     """
     latent, tables, gradient, momentum, memory = work[0], work[1], work[2], work[3], work[4]
-    targets, weights = rows.targets, rows.weights
+    targets, weights, (present, flips, mixes, neighbours) = rows.targets, rows.weights, noise
     (n_rows, n_ferns), (_, n_leaves, width) = leaves.shape, latent.shape
     for at in range(0, latent.size, LANES):
         store(tables, at, _quantize(load(latent, at), schedule.levels))
@@ -70,11 +78,13 @@ def refit_tables(
             row, order[other] = order[other], order[position]
             order[position], position = row, (position + 1 if position + 1 < n_rows else 0)
 
-            noise, count = np.uint64(draw(state, len(flips) - n_ferns)), np.uint64(0)
+            stretch, count = np.uint64(draw(state, len(flips) - n_ferns)), np.uint64(0)
+            near = neighbours[np.uint64(row), draw(state, neighbours.shape[1])]
             for fern in range(n_ferns):
-                leaf = leaves[np.uint64(row), fern] ^ flips[noise + np.uint64(fern)]
+                here, leaf = stretch + np.uint64(fern), leaves[np.uint64(row), fern]
+                leaf ^= flips[here] ^ (leaf ^ leaves[near, fern]) & mixes[here]
                 slots[count] = (fern * n_leaves + leaf) * width
-                count += present[noise + np.uint64(fern)]
+                count += present[here]
             for lane in range(0, width, LANES):
                 even, odd = splat(0), splat(0)  # two chains hide the latency of an addition
                 for i in range(np.int64(count)):
@@ -96,11 +106,13 @@ def refit_tables(
 
         pace = min(1, (done + 1) / 10) * (1 + np.cos(np.pi * done / schedule.steps)) / 2
         pace *= np.sqrt(1 - _MEMORY ** (done + 1)) / (1 - _MOMENTUM ** (done + 1))
+        pull = splat(schedule.pull * pace * schedule.rate * (done + 1) / schedule.steps)
         for at in range(0, latent.size, LANES):
             move = adam(gradient, momentum, memory, at) * splat(pace * schedule.rate)
             entry = minimum(maximum(load(latent, at) - move, splat(-1)), splat(1))
-            store(latent, at, entry)
-            store(tables, at, _quantize(entry, schedule.levels))
+            level = _quantize(entry, schedule.levels)
+            store(latent, at, entry + (level - entry) * pull)
+            store(tables, at, level)
         side_gradient[width] = total(scale_gradient)
         for at in range(0, width + LANES, LANES):
             move = adam(side_gradient, side[1], side[2], at) * splat(pace * _SIDE_RATE)

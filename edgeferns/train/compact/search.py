@@ -42,6 +42,7 @@ def fit_model(
     n_jobs: int | None,
     progress: Progress,
     instructions: int | None = None,
+    tune: bool = True,
 ) -> Fitted:
     n_codes = 0 if task.needs_encoder else task.X.shape[1]
     indices = task.X[:, sorted(task.categorical)]
@@ -57,18 +58,18 @@ def fit_model(
         f"a flash budget of {flash} bytes is too small; the smallest that works is {smallest}",
     )
     start = min(flash, max(2 * smallest, min(_SEARCH_SIZE, 1024 + 4 * len(task.y))))
-    wide = task.needs_encoder and task.X.shape[1] > 16
+    wide = task.needs_encoder and task.foldable and task.X.shape[1] > 16
     size = Recipe(start, instructions=instructions)
     starts = (
-        starting_points(size, len(task.labels), wide)
+        starting_points(size, len(task.labels), wide, task.groups is not None)
         if task.labels
         else value_starting_points(size, wide)
     )
-    return Search(task, Trainer, seed, n_jobs, progress).fit(starts, smallest, flash)
+    return Search(task, Trainer, seed, n_jobs, progress, tune).fit(starts, smallest, flash)
 
 
 def fit_logic(
-    task: Task, limits: Limits, seed: int, n_jobs: int | None, progress: Progress
+    task: Task, limits: Limits, seed: int, n_jobs: int | None, progress: Progress, tune: bool = True
 ) -> Fitted:
     task = with_ranges(task)
     smallest = limits.require_room(task)
@@ -77,7 +78,7 @@ def fit_logic(
     starts = lut_starting_points(
         Recipe(limits.flash or 0, luts=start), len(task.labels), lut_inputs
     )
-    search = Search(task, partial(LutTrainer, limits), seed, n_jobs, progress)
+    search = Search(task, partial(LutTrainer, limits), seed, n_jobs, progress, tune)
     model, recipe, judgement = search.fit(starts, smallest, limits.luts)
     require(limits.load(model, limits.luts) <= 1, "not even one fern fits the budget; raise it")
     return model, recipe, judgement
@@ -91,11 +92,13 @@ class Search:
         seed: int,
         n_jobs: int | None,
         progress: Progress,
+        tune: bool = True,
     ) -> None:
         self._new_trainer, self._seed, self._objective = trainer, seed, objective_of(task)
         self._task, self._progress, self._done = task, progress, 0.0
         self._threads = Parallel(n_jobs, require="sharedmem", return_as="generator", batch_size=1)
-        folds = split(task, _search_rows(task), seed)
+        self._tunes = tune
+        folds = split(task, _search_rows(task), seed)[: None if tune else 1]
         self.share_of_rows = min(1, sum(len(part.y) for part in folds[0]) / len(task.y))
         self._held_out = [held for _, held in folds]
         self._trainers = [
@@ -109,21 +112,23 @@ class Search:
         self._by_plans: dict[tuple[Plan, ...], Judgement] = {}
 
     def fit(self, starts: list[Recipe], smallest: int, largest: int) -> Fitted:
-        recipe = self.resize(self.tune(starts), smallest, largest)
+        recipe = self._best(starts, "Trying shapes", 0.15)
+        if self._tunes:
+            recipe = self.resize(self.tune(recipe), smallest, largest)
         judgement = self.judgements[recipe]
         # Where the search saw only a part of the rows, all of them can feed a larger model.
-        recipe = recipe.resized(min(largest, int(recipe.size / self.share_of_rows**0.5)))
+        size = int(recipe.size / self.share_of_rows**0.5) if self._tunes else largest
+        recipe = recipe.resized(min(largest, size))
 
         self._progress("Training on all rows", 0.85)
         trainer = self._new_trainer(self._task, self._seed, self.teacher_size)
-        effort = _effort(self._task).thorough(recipe.size <= _SEARCH_SIZE)
+        effort = _effort(self._task).thorough(recipe.size)
         model = trainer.train(trainer.plan(recipe), effort, judgement.calibration)
         self._progress("Done", 1)
         return model, recipe, judgement
 
-    def tune(self, starts: list[Recipe]) -> Recipe:
-        """Try every move from the best start, then combine and repeat the moves that helped."""
-        best = self._best(starts, "Trying shapes", 0.15)
+    def tune(self, best: Recipe) -> Recipe:
+        """Try every move, then combine and repeat the moves that helped."""
         moves = list(MOVES)
         for share in (0.5, 0.65):
             start = best

@@ -18,6 +18,7 @@ from edgeferns.model.prune import without_unused_channels
 from edgeferns.train.compact import budget
 from edgeferns.train.compact.ensemble import Ensemble
 from edgeferns.train.compact.grow import Rows
+from edgeferns.train.compact.neighbours import neighbours
 from edgeferns.train.compact.nodes import Proposals
 from edgeferns.train.compact.objective import Classes, Values, objective_of
 from edgeferns.train.compact.proposals import propose
@@ -41,6 +42,8 @@ class Plan:
     distillation: float
     sweeps: int
     luts: int = 0  # if not 0, ferns are dropped until the model fits so many
+    mixing: float = 0
+    pull: float = 0
 
 
 @dataclass(frozen=True)
@@ -49,9 +52,10 @@ class Effort:
     tries: int  # candidates for each node
     visits: int  # to rows, in the last refit
 
-    def thorough(self, small: bool) -> "Effort":
-        """The effort for the final model. With few ferns, each node matters more."""
-        return Effort(16_000, self.tries * (1 + small), 2 * self.visits)
+    def thorough(self, size: int) -> "Effort":
+        """The effort for the final model. With few ferns, each one matters more, and costs less."""
+        passes = 8 if size <= 4096 else 2
+        return Effort(16_000, self.tries * (1 + (size <= 8192)), passes * self.visits)
 
 
 def _once(method: Callable[[Any], _T]) -> Callable[[Any], _T]:
@@ -75,6 +79,7 @@ class Trainer:
         self._teacher_size, self._validation = teacher_size, validation
         self._n_classes = self.objective.n_outputs
         self._prepared = lru_cache(maxsize=4)(partial(_prepare, task, self.objective))
+        self._neighbours = lru_cache(maxsize=4)(partial(_neighbours, task, seed))
 
     def plan(self, recipe: Recipe) -> Plan:
         """Choose the encoder and count the ferns, with a simpler recipe if the budget is tiny."""
@@ -83,14 +88,19 @@ class Trainer:
         n_ferns = budget.ferns_within(recipe.limit, shape, cost, bool(recipe.instructions))
         if n_ferns < 3 and recipe.simpler() != recipe:
             return self.plan(recipe.simpler())
-        return Plan(encoder, shape, n_ferns, recipe.dropout, recipe.distillation, recipe.sweeps)
+        return self._plan(recipe, encoder, shape, n_ferns)
+
+    def _plan(self, recipe: Recipe, encoder: Encoder, shape: Shape, n_ferns: int) -> Plan:
+        mixing = recipe.mixing if self.task.labels else 0
+        learning = recipe.dropout, recipe.distillation, recipe.sweeps
+        return Plan(encoder, shape, n_ferns, *learning, recipe.luts, mixing, recipe.pull)
 
     def _encoder_and_shape(self, recipe: Recipe) -> tuple[Encoder, Shape]:
         task, singles = self.task, (Node.SINGLE,) * recipe.depth
         shape = Shape(recipe.levels, recipe.bits, columns_for(self._n_classes), task.X.shape[1])
         if not task.needs_encoder:
             return Encoder(), shape if shape.n_codes > 1 else replace(shape, levels=singles)
-        if recipe.encoder_share == 0 and not task.categorical:
+        if recipe.encoder_share == 0 and task.foldable and not task.categorical:
             folded = replace(self._proposed(), folded=True)
             return folded, replace(shape, levels=singles, raw_size=task.X.itemsize)
         room = budget.encoder_room(recipe.limit, recipe.encoder_share or 0.03, shape)
@@ -110,7 +120,7 @@ class Trainer:
 
     def train(self, plan: Plan, effort: Effort, calibration: Calibration) -> Model:
         rows, proposals = self._rows(plan)
-        shape, bits = plan.shape, plan.shape.bits
+        shape = plan.shape
         ensemble = Ensemble(
             rows,
             self._n_classes,
@@ -120,17 +130,25 @@ class Trainer:
             effort.sample_size,
             self._seed,
         )
+        if plan.mixing:  # made-up rows are their own neighbours
+            near = self._neighbours(plan.encoder)
+            ensemble.neighbours = ensemble.neighbours.repeat(near.shape[1], axis=1)
+            ensemble.neighbours[: len(near)] = near
+
+        def refit(visits: int, rate: float) -> None:
+            ensemble.refit(shape.bits, plan.dropout, visits, rate, plan.mixing, plan.pull)
+
         rate = min(0.5, max(0.05, 25 / plan.n_ferns))  # more ferns take smaller steps
         ensemble.boost(plan.n_ferns, effort.tries // 2, rate)
         for sweep in range(plan.sweeps + 1):
-            ensemble.refit(bits, plan.dropout, effort.visits // 4, rate=0.05)
+            refit(effort.visits // 4, rate=0.05)
             ensemble = ensemble.first(self._ferns_that_fit(ensemble, plan, calibration))
             if sweep < plan.sweeps:
                 ensemble.regrow(effort.tries, plan.dropout)
-        ensemble.refit(bits, plan.dropout, effort.visits, rate=0.03)
+        refit(effort.visits, rate=0.03)
         while (count := self._ferns_that_fit(ensemble, plan, calibration)) < ensemble.n_grown:
             ensemble = ensemble.first(count)
-            ensemble.refit(bits, plan.dropout, effort.visits, rate=0.03)
+            refit(effort.visits, rate=0.03)
         return self._model(ensemble, plan, calibration)
 
     def _ferns_that_fit(self, ensemble: Ensemble, plan: Plan, calibration: Calibration) -> int:
@@ -182,6 +200,10 @@ class Trainer:
     @_once
     def _ranking(self) -> ChannelRanking:
         return ChannelRanking(self._proposed(), self.task.inputs.dtype, self.teacher())
+
+
+def _neighbours(task: Task, seed: int, encoder: Encoder) -> NDArray[np.uint32]:
+    return neighbours(encoder.encode(task.X), task.y, seed)
 
 
 def _prepare(task: Task, objective: Classes | Values, encoder: Encoder) -> tuple[Rows, Proposals]:

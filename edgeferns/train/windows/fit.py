@@ -54,4 +54,6 @@ def with_window(model: Model, inputs: Inputs, window: Window) -> Model:
 
 
 def _table(task: Task, window: Window) -> Task:
-    return replace(task, inputs=window.outputs(task.inputs), X=window.compute(task.X))
+    return replace(
+        task, inputs=window.outputs(task.inputs), X=window.compute(task.X), foldable=False
+    )
