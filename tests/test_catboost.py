@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor, Pool, sum_models
 
-from edgeferns import EdgefernsError, import_catboost
+from edgeferns import EdgefernsError, FernRegressor, import_catboost, load
 from edgeferns.measure import verify
+from edgeferns.model.cost import model_cost
 from edgeferns.train.catboost import Import
 
 
@@ -142,3 +143,45 @@ def test_a_cut_file_is_refused(kept, rng, tmp_path):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(EdgefernsError, match="no CatBoost model"):
         import_catboost(path)
+
+
+@pytest.fixture
+def saved(rng, tmp_path):
+    """A model in m.cbm, and its rows, with the columns in another order, in rows.csv."""
+    frame = pd.DataFrame(rng.normal(size=(400, 3)), columns=["a", "b", "c"])
+    y = np.where(frame.a > frame.b, "up", "down")
+    boosted(frame, y, iterations=60).save_model(tmp_path / "m.cbm")
+    frame[["c", "a", "b"]].assign(way=y).to_csv(tmp_path / "rows.csv", index=False)
+    return frame, y
+
+
+def test_the_command_imports_and_reports(saved, cli):
+    status, out, _ = cli("import", "m.cbm", "-o", "m.ferns")
+    assert status == 0
+    assert "the same class on 4,000 of 4,000 rows" in out
+    assert "400 of 400 rows" in cli("import", "m.cbm", "-o", "m.ferns", "--data", "rows.csv")[1]
+    assert cli("predict", "m.ferns", "rows.csv")[1].split() == list(
+        load("m.ferns").predict(saved[0])
+    )
+
+
+def test_the_command_refits_to_a_budget_only_with_data(saved, cli, tmp_path):
+    command = ("import", "m.cbm", "-o", "m.ferns", "--flash", "900")
+    status, _, errors = cli(*command)
+    assert (status, "give --data" in errors, (tmp_path / "m.ferns").exists()) == (1, True, False)
+    assert cli(*command, "--data", "rows.csv")[0] == 0
+    model = load("m.ferns")
+    assert model_cost(model).flash <= 900
+    assert (model.predict(saved[0][["b", "c", "a"]]) == saved[1]).mean() > 0.95
+
+
+def test_a_teacher_makes_up_for_noisy_labels(rng):
+    X = rng.normal(size=(2200, 4))
+    y = np.sin(2 * X[:, 0]) + X[:, 1]
+    teacher = import_catboost(boosted(X, y, CatBoostRegressor, iterations=100))
+    noisy = y[:200] + rng.normal(0, 2, 200)
+    pupil = FernRegressor("1k", tune=False, random_state=0)
+    alone = pupil.fit(X[:200], noisy).score(X[200:], y[200:])
+    assert pupil.fit(X[:200], noisy, teacher=teacher).score(X[200:], y[200:]) > alone + 0.05
+    with pytest.raises(EdgefernsError, match="same features"):
+        pupil.fit(X[:, :3], y, teacher=teacher)

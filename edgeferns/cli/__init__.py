@@ -11,7 +11,7 @@ from subprocess import TimeoutExpired
 
 import typer
 
-from edgeferns.cli import board, core, demo, device, export, inference, report, train
+from edgeferns.cli import board, core, demo, device, export, importing, inference, report, train
 from edgeferns.errors import EdgefernsError
 
 app = typer.Typer(
@@ -34,6 +34,7 @@ for command in (
     report.report,
 ):
     app.command()(command)
+app.command("import")(importing.import_model)
 app.add_typer(core.app, name="core")
 app.add_typer(board.app, name="board")
 app.add_typer(device.app, name="device")

@@ -1,6 +1,5 @@
 """`FernClassifier` and `FernRegressor`: the scikit-learn face of training to a budget."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -15,11 +14,16 @@ from edgeferns.errors import EdgefernsError, require
 from edgeferns.model import Model
 from edgeferns.model.cost import parse_bytes
 from edgeferns.train.base import ModelClassifier, ModelEstimator, refusing, seed_from
+from edgeferns.train.compact.budget import allowance
 from edgeferns.train.compact.lut_trainer import Limits
 from edgeferns.train.compact.objective import require_float32
 from edgeferns.train.compact.search import Fitted, fit_logic, fit_model
+from edgeferns.train.speed import fit_speed
 from edgeferns.train.task import Progress, Task
 from edgeferns.train.windows import describe_windows, fit_windows
+from edgeferns.train.windows.choice import usual_instructions
+
+_SPEED_SHARE = 0.25  # of the usual instructions
 
 
 class BudgetedFerns(ModelEstimator):
@@ -28,6 +32,7 @@ class BudgetedFerns(ModelEstimator):
     flash: str | int | None
     luts: int | None
     family: str
+    optimize: str
     instructions: int | None
     hop: int | None
     tune: bool
@@ -38,42 +43,52 @@ class BudgetedFerns(ModelEstimator):
 
     def _train(self, task: Task, teacher: Model | None, progress: Progress | None) -> float:
         """Set `model_` and `recipe_`, and return the score on the validation rows."""
-        flash = parse_bytes("8k" if self.flash is None else self.flash)
-        seed, report = seed_from(self.random_state), progress or (lambda *_: None)
-        fit = partial(
-            self._method(task, flash),
-            seed=seed,
-            n_jobs=self.n_jobs,
-            progress=report,
-            tune=bool(self.tune),
+        require(
+            self.optimize in ("size", "speed"),
+            f'optimize is {self.optimize!r}; choose "size" or "speed"',
         )
         _check_teacher(teacher, task)
+        flash = parse_bytes("8k" if self.flash is None else self.flash)
+        search = {
+            "seed": seed_from(self.random_state),
+            "n_jobs": self.n_jobs,
+            "progress": progress or (lambda *_: None),
+            "tune": bool(self.tune),
+        }
         with threadpool_limits(1):
             if task.inputs.shape:
-                length = task.inputs.shape[0]
-                hop = length if self.hop is None else self._setting("hop", 1, 2**31)
-                task = replace(task, time_ordered=True, overlap=(length - 1) // hop)
-                fitted = fit_windows(task, flash, self.hop, fit, self.instructions)
+                fitted = self._fit_windows(task, flash, search)
             else:
-                require(
-                    self.hop is None, "hop is for windows: X of shape (windows, time, channels)"
-                )
                 task = replace(task, time_ordered=bool(self.time_ordered), mentor=teacher)
-                fitted = fit(task.without_repeats(), flash)
+                fitted = self._fit_table(task.without_repeats(), flash, search)
         self.model_, self.recipe_, judgement = fitted
         return judgement.accuracy
 
-    def _method(self, task: Task, flash: int) -> Callable[..., Fitted]:
-        """A function of a task and the flash that is left for its model."""
-        windows = bool(task.inputs.shape)
+    def _fit_table(self, task: Task, flash: int, search: dict[str, Any]) -> Fitted:
+        require(self.hop is None, "hop is for windows: X of shape (windows, time, channels)")
+        in_a_hurry = self.optimize == "speed" or self.instructions is not None
         if self.luts is not None:
-            require(not windows, "window features have no Verilog core, so they take no luts")
-            require(self.instructions is None, "give a budget of instructions or of LUTs, not both")
+            require(not in_a_hurry, "give a budget of LUTs, or one of speed or instructions")
             limits = Limits(self.luts, self.family, None if self.flash is None else flash)
-            return lambda task, _, **options: fit_logic(task, limits, **options)
+            return fit_logic(task, limits, **search)
+        if in_a_hurry and task.labels:
+            return fit_speed(task, flash, instructions=self._instructions(None), **search)
+        instructions = self._instructions(allowance(flash).instructions)
+        return fit_model(task, flash, instructions=instructions, **search)
+
+    def _fit_windows(self, task: Task, flash: int, search: dict[str, Any]) -> Fitted:
+        require(self.luts is None, "window features have no Verilog core, so they take no luts")
+        length = task.inputs.shape[0]
+        hop = length if self.hop is None else self._setting("hop", 1, 2**31)
+        task = replace(task, time_ordered=True, overlap=(length - 1) // hop)
+        instructions = self._instructions(usual_instructions(length, flash))
+        return fit_windows(task, flash, self.hop, partial(fit_model, **search), instructions)
+
+    def _instructions(self, usual: float | None) -> int | None:
+        """The limit; None leaves it to the method. `usual` is for one that has no early exit."""
         if self.instructions is not None:
-            return partial(fit_model, instructions=self._setting("instructions", 1, 10**9))
-        return fit_model
+            return int(self._setting("instructions", 1, 10**9))
+        return int(usual * _SPEED_SHARE) if usual and self.optimize == "speed" else None
 
     def _described(self, X: Any, y: NDArray[Any] | None = None) -> Task:
         if X.ndim == 2:
@@ -96,8 +111,12 @@ class FernClassifier(ModelClassifier, BudgetedFerns):
         LUTs that the exported Verilog may take, argmax and handshake included.
     family : {"xc7", "ecp5", "ice40", "gowin"}, default="xc7"
         Whose LUTs `luts` counts: xc7's have six inputs, and the others' four.
+    optimize : {"size", "speed"}, default="size"
+        "size" takes the same time for every sample. "speed" spends the flash on fewer
+        instructions, and stops early on easy samples; with windows or values, which have no early
+        exit, it takes a quarter of the usual instructions.
     instructions : int, optional
-        The mean instructions that a prediction may take on a Cortex-M0+.
+        The mean instructions that a prediction may take on a Cortex-M0+. Implies "speed".
     hop : int, optional
         For X of shape (windows, time, channels): the samples from the start of one window to the
         next. The default is the window's length.
@@ -131,6 +150,7 @@ class FernClassifier(ModelClassifier, BudgetedFerns):
         *,
         luts: int | None = None,
         family: str = "xc7",
+        optimize: str = "size",
         instructions: int | None = None,
         hop: int | None = None,
         tune: bool = True,
@@ -144,6 +164,7 @@ class FernClassifier(ModelClassifier, BudgetedFerns):
         self.flash = flash
         self.luts = luts
         self.family = family
+        self.optimize = optimize
         self.instructions = instructions
         self.hop = hop
         self.tune = tune
@@ -195,6 +216,7 @@ class FernRegressor(RegressorMixin, BudgetedFerns):
         *,
         luts: int | None = None,
         family: str = "xc7",
+        optimize: str = "size",
         instructions: int | None = None,
         hop: int | None = None,
         tune: bool = True,
@@ -207,6 +229,7 @@ class FernRegressor(RegressorMixin, BudgetedFerns):
         self.flash = flash
         self.luts = luts
         self.family = family
+        self.optimize = optimize
         self.instructions = instructions
         self.hop = hop
         self.tune = tune

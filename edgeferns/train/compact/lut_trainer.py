@@ -95,7 +95,7 @@ class LutTrainer(Trainer):
             return self.plan(recipe.simpler())
         shape = Shape(levels, recipe.bits, columns_for(self._n_classes), len(encoder.channels))
         count = min(int(count * _SPARE_FERNS) + 1, budget.MAX_FERNS)
-        return self._plan(recipe, encoder, shape, count)
+        return self._planned(recipe, encoder, shape, count)
 
     def mock_up(self, encoder: Encoder, levels: tuple[Node, ...], bits: int, ferns: int) -> Model:
         """A model of this shape whose nodes cut at random rows."""

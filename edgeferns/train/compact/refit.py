@@ -32,7 +32,7 @@ class Schedule(NamedTuple):
     rate: float
     levels: int  # of the quantizer
     kept: float  # the share of ferns that count for a row
-    pull: float  # how hard entries are drawn to their levels, so that they stop swinging
+    pull: float = 0.0  # how hard entries are drawn to their levels, so that they stop swinging
 
 
 class Noise(NamedTuple):

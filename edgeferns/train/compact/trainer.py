@@ -88,9 +88,9 @@ class Trainer:
         n_ferns = budget.ferns_within(recipe.limit, shape, cost, bool(recipe.instructions))
         if n_ferns < 3 and recipe.simpler() != recipe:
             return self.plan(recipe.simpler())
-        return self._plan(recipe, encoder, shape, n_ferns)
+        return self._planned(recipe, encoder, shape, n_ferns)
 
-    def _plan(self, recipe: Recipe, encoder: Encoder, shape: Shape, n_ferns: int) -> Plan:
+    def _planned(self, recipe: Recipe, encoder: Encoder, shape: Shape, n_ferns: int) -> Plan:
         mixing = recipe.mixing if self.task.labels else 0
         learning = recipe.dropout, recipe.distillation, recipe.sweeps
         return Plan(encoder, shape, n_ferns, *learning, recipe.luts, mixing, recipe.pull)

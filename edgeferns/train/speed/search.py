@@ -28,11 +28,12 @@ def fit_speed(
     n_jobs: int | None,
     progress: Progress,
     instructions: int | None = None,
+    tune: bool = True,
 ) -> Fitted:
     exits = len(task.y) >= _ROWS_FOR_EXITS
     limits = Recipe(flash, instructions=instructions or usual_instructions(task))
     smallest = SpeedTrainer(False, task, seed, teacher_size=25).require_room(limits)
-    search = Search(task, partial(SpeedTrainer, exits), seed, n_jobs, progress)
+    search = Search(task, partial(SpeedTrainer, exits), seed, n_jobs, progress, tune)
     return search.fit(_starting_points(limits, task), 2 * smallest, flash)
 
 
