@@ -22,7 +22,7 @@ static void view_window(ferns_window_t *window, const ferns_model_t *model, unsi
     window->log_size = stored->log_size;
     window->raw_size = (uint8_t)(1 << input / 2);
     window->raw_kind = input == FERNS_FLOAT32 ? 2 : input == FERNS_INT32 || input % 2;
-    window->kinds = 0xff;
+    window->kinds = 0xffff;
 }
 
 int ferns_window_is_valid(const ferns_model_t *model, unsigned input)

@@ -15,6 +15,7 @@ enum {
     FERNS_STEP,
     FERNS_DEVIATION,
     FERNS_CROSSINGS,
+    FERNS_TREND,
     FERNS_CORRELATION,
     FERNS_BAND
 };
@@ -24,8 +25,8 @@ enum {
 typedef struct {
     /* Two words for each channel in use: its offset; its column, and shift + 128 from bit 8. */
     const uint32_t *scales;
-    /* A word each, from bit 0: statistic (3 bits), scale (7), first (11), last (11). A band spans
-     * the bins first to last. A correlation is with the scale `first`. */
+    /* A word each, from bit 0: statistic (4 bits), scale (6), first (11), last (11). A band spans
+     * the bins first to last. A correlation is with the scale `first`, `last` samples later. */
     const uint32_t *features;
     uint16_t length, n_features;
     uint8_t channels; /* values in one raw sample */
@@ -33,7 +34,7 @@ typedef struct {
     uint8_t log_size; /* the length, rounded up to a power of two, is 2^log_size */
     uint8_t raw_size;
     uint8_t raw_kind; /* 0: unsigned, 1: signed, 2: float */
-    uint8_t kinds;    /* a bit for each statistic that may occur; the others' code folds away */
+    uint16_t kinds;   /* a bit for each statistic that may occur; the others' code folds away */
 } ferns_window_t;
 
 /* Gives one channel's levels over the window, which it may put in `spare`. */
@@ -202,13 +203,13 @@ FERNS_FUNCTION uint32_t ferns_root(uint32_t square)
     return root;
 }
 
-/* Pearson's coefficient, times about 1024. */
-FERNS_FUNCTION int ferns_correlate(const int16_t *a, const int16_t *b, unsigned length,
-                                   unsigned log_size)
+/* Pearson's coefficient of a with b `lag` samples later, times about 1024. */
+FERNS_FUNCTION int ferns_correlate(const int16_t *a, const int16_t *b, unsigned lag,
+                                   unsigned length, unsigned log_size)
 {
     const uint32_t first = ferns_root((uint32_t)ferns_dot(a, a, length, log_size));
     const uint32_t second = ferns_root((uint32_t)ferns_dot(b, b, length, log_size));
-    const int32_t shared = ferns_dot(a, b, length, log_size);
+    const int32_t shared = ferns_dot(a, b + lag, length - lag, log_size);
     const uint32_t size = (uint32_t)(shared < 0 ? -shared : shared);
     const int ratio = (int)ferns_divide(size << 3, (first * second >> 7) + 1);
     return shared < 0 ? -ratio : ratio;
@@ -220,6 +221,14 @@ FERNS_FUNCTION int ferns_crossings(const int16_t *line, unsigned length)
     int count = 0;
     while (--length) count += (line[length] ^ line[length - 1]) < 0;
     return count;
+}
+
+/* The sum of the values, weighted from about -1 for the first to 1 for the last. */
+FERNS_FUNCTION int32_t ferns_trend(const int16_t *line, unsigned length, unsigned log_size)
+{
+    int32_t sum = 0, weight = (int32_t)length - 1;
+    for (; length--; weight -= 2) sum += line[length] * weight >> log_size;
+    return sum;
 }
 
 /* 2^14 times the sine of `angle`, of which 2^14 is a right angle. It errs by less than 4. */
@@ -306,13 +315,13 @@ FERNS_INLINE void ferns_window_features(const ferns_window_t *window, ferns_read
     const unsigned length = window->length, log_size = window->log_size, size = 1u << log_size;
     int16_t *const other = work + length;
     ferns_summary_t summaries[2];
-    unsigned i, loaded = 128, transformed = 0;
+    unsigned i, loaded = 64, transformed = 0;
     summaries[0].mean = summaries[0].low = summaries[0].high = summaries[0].gain = 0;
     summaries[0].steps = 0;
     for (i = 0; i < window->n_features;) {
         const uint32_t word = FERNS_READ32(window->features + i);
-        const unsigned statistic = (unsigned)word & 7, scale = (unsigned)word >> 3 & 127;
-        const unsigned first = (unsigned)(word >> 10) & 2047;
+        const unsigned statistic = (unsigned)word & 15, scale = (unsigned)word >> 4 & 63;
+        const unsigned first = (unsigned)(word >> 10) & 2047, last = (unsigned)(word >> 21);
         const int fresh = scale != loaded;
         const int paired = ferns_uses(window, FERNS_CORRELATION) && statistic == FERNS_CORRELATION;
         int value;
@@ -326,20 +335,23 @@ FERNS_INLINE void ferns_window_features(const ferns_window_t *window, ferns_read
             if (fresh) continue;
         }
         if (paired) {
-            value = ferns_correlate(work, other, length, log_size);
+            value = ferns_correlate(work, other, last, length, log_size);
         } else if (ferns_uses(window, FERNS_BAND) && statistic == FERNS_BAND) {
             if (!transformed) {
                 ferns_taper(work, length, log_size, other);
                 ferns_hartley(other, size);
                 transformed = 1;
             }
-            value = ferns_logarithm(ferns_power(other, size, first, (unsigned)(word >> 21)));
+            value = ferns_logarithm(ferns_power(other, size, first, last));
             value -= 512 * summaries[0].gain;
         } else if (ferns_uses(window, FERNS_DEVIATION) && statistic == FERNS_DEVIATION) {
             value = ferns_logarithm((uint32_t)ferns_dot(work, work, length, log_size));
             value -= 512 * summaries[0].gain;
         } else if (ferns_uses(window, FERNS_CROSSINGS) && statistic == FERNS_CROSSINGS) {
             value = ferns_crossings(work, length);
+        } else if (ferns_uses(window, FERNS_TREND) && statistic == FERNS_TREND) {
+            const int32_t trend = 4 * ferns_trend(work, length, log_size);
+            value = (int)(trend >> (log_size + (unsigned)summaries[0].gain));
         } else if (ferns_uses(window, FERNS_STEP) && statistic == FERNS_STEP) {
             value = ferns_logarithm(summaries[0].steps);
         } else {
@@ -360,18 +372,21 @@ FERNS_INLINE int ferns_window_valid(const ferns_window_t *window)
     const uint32_t reach = floats ? 0x20000000 : 0x7fff8000;
     unsigned i;
     if (window->log_size < 1 || window->log_size > 12) return 0;
-    if ((window->length - 1u) >> (window->log_size - 1) != 1 || window->n_scales > 128) return 0;
+    if ((window->length - 1u) >> (window->log_size - 1) != 1 || window->n_scales > 64) return 0;
     for (i = 0; i < window->n_scales; i++) {
         const uint32_t setting = window->scales[2 * i + 1], shift = setting >> 8;
         if (window->scales[2 * i] + reach > 2 * reach) return 0;
         if ((setting & 255) >= window->channels) return 0;
-        if (shift < (floats ? 128 - 100 : 128 - 14) || shift > (floats ? 128 + 96 : 128 + 31)) return 0;
+        if (shift < (floats ? 128 - 100 : 128 - 14)) return 0;
+        if (shift > (floats ? 128 + 96 : 128 + 31)) return 0;
     }
     for (i = 0; i < window->n_features; i++) {
         const uint32_t word = window->features[i], first = word >> 10 & 2047, last = word >> 21;
-        if ((word >> 3 & 127) >= window->n_scales) return 0;
-        if ((word & 7) == FERNS_CORRELATION && first >= window->n_scales) return 0;
-        if ((word & 7) == FERNS_BAND && (!first || last >> (window->log_size - 1))) return 0;
+        const uint32_t statistic = word & 15;
+        if (statistic > FERNS_BAND || (word >> 4 & 63) >= window->n_scales) return 0;
+        if (statistic == FERNS_BAND && (!first || last >> (window->log_size - 1))) return 0;
+        if (statistic == FERNS_CORRELATION && first >= window->n_scales) return 0;
+        if (statistic == FERNS_CORRELATION && 2 * last >= window->length) return 0;
     }
     return 1;
 }

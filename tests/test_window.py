@@ -35,6 +35,13 @@ def test_features_follow_their_formulas(length, amplitude, rng):
     assert one_feature(signal, Statistic.CROSSINGS) == np.diff(x < np.floor(x.mean())).sum()
     correlation = one_feature(signal, Statistic.CORRELATION, 1) / 1024
     assert correlation == pytest.approx(np.corrcoef(x, other)[0, 1], abs=0.01)
+    lagged = centred[:-3] @ (other - other.mean())[3:] / length / x.std() / other.std()
+    assert one_feature(signal, Statistic.CORRELATION, 1, 3) / 1024 == pytest.approx(
+        lagged, abs=0.01
+    )
+    rising = (signal + time[:, None] * 9000 // length).astype(np.int16)
+    trend = rising[:, 0] @ (2 * time + 1.0 - length) / size**2
+    assert one_feature(rising, Statistic.TREND) == pytest.approx(trend, abs=3)
 
     def is_logarithm(feature, value):  # a chord lies up to 0.086 under the curve
         return -0.11 < feature / OCTAVE - np.log2(value) < 0.02
@@ -64,6 +71,9 @@ def test_a_missing_value_repeats_the_one_before_it():
 def test_dropping_features_leaves_the_others_as_they_were(seed, rng):
     inputs, window = any_window(seed)
     X = probe_samples(windowed(window, inputs), 6)
+    assert (
+        Window.from_words(window.length, window.hop, len(window.scales), window.words()) == window
+    )
     kept = np.unique(rng.integers(len(window.features), size=3))
     assert np.array_equal(window.keeping(kept).compute(X), window.compute(X)[:, kept])
 
@@ -95,8 +105,9 @@ def test_a_saved_model_takes_windows_and_flat_rows_alike(model):
         ({"features": ()}, "needs features"),
         ({"features": (Feature(1, 0), Feature(0, 0))}, "out of order"),
         ({"features": (Feature(3, 0),)}, "feature is out of range"),
-        ({"features": (Feature(0, 8),)}, "feature is out of range"),
+        ({"features": (Feature(0, 9),)}, "feature is out of range"),
         ({"features": (Feature(0, Statistic.CORRELATION, 3),)}, "feature is out of range"),
+        ({"features": (Feature(0, Statistic.CORRELATION, 1, 10),)}, "feature is out of range"),
         ({"features": (Feature(0, Statistic.BAND, 1, 16),)}, "feature is out of range"),
         ({"features": (Feature(0, 0),)}, "a code reads a missing column"),
     ],

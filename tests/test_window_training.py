@@ -90,6 +90,21 @@ def test_close_tones_are_told_apart_within_the_budgets(rng):
     assert model_cost(model).flash <= 3072 and model_cost(model).instructions <= 25_000
 
 
+def test_motions_differ_from_themselves_played_backwards(rng):
+    """A push and a circle, each in both directions, anywhere in the window."""
+    y = np.arange(240) % 4
+    phase = np.clip(np.arange(40) - rng.uniform(0, 16, (240, 1)), 0, 24) * 2 * np.pi / 24
+    turning = np.arange(40) / 4 + rng.uniform(0, 7, (240, 1))
+    push, circle = (
+        np.dstack([np.sin(phase), 0 * phase]),
+        np.dstack([np.sin(turning), np.cos(turning)]),
+    )
+    X = np.where(y[:, None, None] < 2, push, circle) + rng.normal(0, 0.1, push.shape)
+    X[y % 2 == 1] = X[y % 2 == 1, ::-1]
+    trained = FernClassifier("3k", n_jobs=1, random_state=0).fit(X[:120], y[:120])
+    assert trained.score(X[120:], y[120:]) > 0.97
+
+
 def test_a_value_is_learned_from_integer_windows(rng):
     y = rng.uniform(10, 300, 300)
     X = (rng.normal(size=(300, 100, 1)) * y[:, None, None]).astype(np.int16)
@@ -108,7 +123,7 @@ def test_a_budget_too_small_names_one_that_works(budget, rng):
 
 @pytest.mark.parametrize(
     ("shape", "message"),
-    [((4, 1, 3), "length is 1"), ((4, 4097, 1), "length is 4,097"), ((4, 3, 129), "129 channels")],
+    [((4, 1, 3), "length is 1"), ((4, 4097, 1), "length is 4,097"), ((4, 3, 65), "65 channels")],
 )
 def test_windows_past_the_limits_are_refused(shape, message):
     with pytest.raises(EdgefernsError, match=message):

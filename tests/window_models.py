@@ -35,7 +35,7 @@ def random_window(rng, inputs, statistics=tuple(Statistic), count=30, hop=None):
         if statistic == Statistic.BAND and bins > 1:
             features.add(Feature(scale, statistic, *sorted(rng.integers(1, bins, 2).tolist())))
         elif statistic == Statistic.CORRELATION:
-            features.add(Feature(scale, statistic, partner))
+            features.add(Feature(scale, statistic, partner, int(rng.integers(length)) // 2))
         else:
             features.add(Feature(scale, statistic % Statistic.BAND))
     window = Window(length, hop or length, tuple(scales), tuple(sorted(features)))
@@ -61,6 +61,6 @@ def any_window(seed, longest=4096):
     length = min(length, longest)
     channels = int(rng.choice([1, 2, 3, 6, 11, 40] if length < 60 else [1, 2, 3]))
     inputs = window_inputs(length, channels, [*INPUT_TYPES, "float32", "float32"][seed % 8])
-    statistics = rng.permutation(len(Statistic))[: rng.choice([1, 2, 4, 6, 8, 8])]
+    statistics = rng.permutation(len(Statistic))[: rng.choice([1, 2, 4, 6, 9, 9])]
     hop = int(rng.choice([1, (length + 1) // 2, length, length + 7]))
     return inputs, random_window(rng, inputs, statistics, rng.integers(1, 60), hop)

@@ -14,7 +14,7 @@ from edgeferns.model.inputs import Inputs
 from edgeferns.model.window_kernel import Statistic, compute_features
 
 MAX_LENGTH = 4096
-MAX_CHANNELS = 128
+MAX_CHANNELS = 64
 MAX_HOP = 2**24
 INTEGER_SHIFTS = range(-14, 32)
 MAX_INTEGER_OFFSET = 2**31 - 2**15
@@ -34,7 +34,11 @@ class Scale:
 
 @dataclass(frozen=True, order=True)
 class Feature:
-    """A band spans the bins `first` to `last`; a correlation is with the scale `first`."""
+    """A statistic of one scale's levels.
+
+    A band spans the bins `first` to `last`. A correlation is with the scale `first`, `last`
+    samples later.
+    """
 
     scale: int
     statistic: int
@@ -62,6 +66,15 @@ class Window:
         return cls(
             length, hop, tuple(Scale(**s) for s in scales), tuple(Feature(**f) for f in features)
         )
+
+    @classmethod
+    def from_words(cls, length: int, hop: int, n_scales: int, words: NDArray[Any]) -> "Window":
+        """The reverse of `words`."""
+        pairs = words[: 2 * n_scales].astype(np.int32).reshape(-1, 2).tolist()
+        scales = (Scale(word & 255, (word >> 8) - 128, offset) for offset, word in pairs)
+        rest = words[2 * n_scales :].tolist()
+        features = (Feature(w >> 4 & 63, w & 15, w >> 10 & 2047, w >> 21) for w in rest)
+        return cls(length, hop, tuple(scales), tuple(features))
 
     @property
     def log_size(self) -> int:
@@ -94,7 +107,7 @@ class Window:
         """The `scales` and then the `features` of a `ferns_window_t`."""
         scales = [(s.offset % 2**32, s.column | (s.shift + 128) << 8) for s in self.scales]
         features = [
-            f.statistic | f.scale << 3 | f.first << 10 | f.last << 21 for f in self.features
+            f.statistic | f.scale << 4 | f.first << 10 | f.last << 21 for f in self.features
         ]
         return np.append(scales, features).astype(np.uint32)
 
@@ -110,7 +123,7 @@ class Window:
         name = f"{read}: {Statistic(feature.statistic).name.lower()}"
         if feature.statistic == Statistic.BAND:
             return f"{name} {feature.first}-{feature.last} of {2**self.log_size}"
-        return name
+        return f"{name} at lag {feature.last}" if feature.last else name
 
     def keeping(self, positions: Iterable[int]) -> "Window":
         """The window with only these features, and only the channels that they read."""
@@ -149,8 +162,9 @@ class Window:
             return False
         if feature.statistic == Statistic.BAND:
             return 0 < feature.first <= feature.last < 2**self.log_size // 2
-        unused = feature.last or (feature.first and feature.statistic != Statistic.CORRELATION)
-        return 0 <= feature.statistic < len(Statistic) and not unused
+        if feature.statistic == Statistic.CORRELATION:
+            return 0 <= feature.last <= (self.length - 1) // 2
+        return 0 <= feature.statistic < len(Statistic) and feature.first == feature.last == 0
 
 
 def check_window(length: int, channels: int, hop: int) -> None:

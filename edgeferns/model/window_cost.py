@@ -20,7 +20,8 @@ _PRICES: dict[int, tuple[int, int, int]] = {
     Statistic.STEP: (36, 170, 0),
     Statistic.DEVIATION: (68, 130, 9),
     Statistic.CROSSINGS: (68, 70, 10),
-    Statistic.CORRELATION: (248, 760, 27),
+    Statistic.TREND: (80, 80, 10),
+    Statistic.CORRELATION: (264, 760, 27),
     Statistic.BAND: (548, 160, 0),
 }
 

@@ -18,8 +18,9 @@ class Statistic(IntEnum):
     STEP = 3
     DEVIATION = 4
     CROSSINGS = 5
-    CORRELATION = 6
-    BAND = 7
+    TREND = 6
+    CORRELATION = 7
+    BAND = 8
 
 
 @kernel
@@ -47,7 +48,9 @@ def compute_features(X: Any, scales: Any, features: Any, log_size: int, out: Any
                     transformed = scale
                 out[row, index] = _logarithm(_power(spectrum, first, last)) - gain
             elif statistic == Statistic.CORRELATION:
-                out[row, index] = _correlate(line, lines[first], log_size)
+                out[row, index] = _correlate(line, lines[first], last, log_size)
+            elif statistic == Statistic.TREND:
+                out[row, index] = 4 * _trend(line, log_size) >> log_size + gains[scale]
             elif statistic == Statistic.CROSSINGS:
                 out[row, index] = _crossings(line)
             elif statistic == Statistic.DEVIATION:
@@ -104,10 +107,18 @@ def _dot(a: Any, b: Any, log_size: int) -> int:
 
 
 @kernel
-def _correlate(a: Any, b: Any, log_size: int) -> int:
+def _correlate(a: Any, b: Any, lag: int, log_size: int) -> int:
     spreads = int(np.sqrt(_dot(a, a, log_size))) * int(np.sqrt(_dot(b, b, log_size)))
-    shared = _dot(a, b, log_size)
+    shared = _dot(a[: len(a) - lag], b[lag:], log_size)
     return np.sign(shared) * (8 * abs(shared) // ((spreads >> 7) + 1))
+
+
+@kernel
+def _trend(line: Any, log_size: int) -> int:
+    total = 0
+    for time in range(len(line)):
+        total += line[time] * (2 * time + 1 - len(line)) >> log_size
+    return total
 
 
 @kernel

@@ -33,7 +33,6 @@ from edgeferns.model.learner import MOST_BIAS, Learner
 from edgeferns.model.packing import border_keys, pack_over_codes
 from edgeferns.model.prune import without_unused_borders
 from edgeferns.model.unpacking import unpack_group
-from edgeferns.model.window import Feature, Scale
 from edgeferns.protocol.header import HEADER, HEADER_BYTES, KINDS, MAGIC, WINDOW, Header, header_of
 from edgeferns.protocol.notes import Notes, schema_hash
 
@@ -219,11 +218,8 @@ def _unpack(reader: _Reader, header: Header, notes: Notes) -> Model:
 def _unpack_window(blob: bytes, header: Header) -> Window | None:
     if not (sizes := header.window):
         return None
-    pairs = np.frombuffer(blob, "<i4", 2 * sizes.scales, HEADER_BYTES).reshape(-1, 2)
-    words = np.frombuffer(blob, "<u4", sizes.features, HEADER_BYTES + pairs.nbytes).tolist()
-    scales = (Scale(word & 255, (word >> 8) - 128, offset) for offset, word in pairs.tolist())
-    features = (Feature(word >> 3 & 127, word & 7, word >> 10 & 2047, word >> 21) for word in words)
-    return Window(sizes.length, sizes.hop, tuple(scales), tuple(features))
+    words = np.frombuffer(blob, "<u4", 2 * sizes.scales + sizes.features, HEADER_BYTES)
+    return Window.from_words(sizes.length, sizes.hop, sizes.scales, words)
 
 
 def _unpack_channel(reader: _Reader, kind: type, dtype: str) -> Channel:

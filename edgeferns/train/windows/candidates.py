@@ -60,9 +60,10 @@ def candidate_window(inputs: Inputs, X: NDArray[Any], hop: int | None) -> Window
         features += [Feature(column, statistic) for statistic in range(Statistic.CORRELATION)]
         bands = _bands(sample[:_SAMPLED_WINDOWS], Scale(0, scales[-1].shift, scales[-1].offset))
         features += [Feature(column, int(Statistic.BAND), *band) for band in bands]
+    lags = {0, min(-(-length // 8), (length - 1) // 2)}  # a lag shows which way a motion turns
     for first, second in combinations(range(channels), 2):
         if channels <= _ALL_PAIRS or second - first <= 2:
-            features.append(Feature(first, int(Statistic.CORRELATION), second))
+            features += [Feature(first, int(Statistic.CORRELATION), second, lag) for lag in lags]
     return Window(length, hop, tuple(scales), tuple(sorted(features)))
 
 
