@@ -109,4 +109,4 @@ def _estimator(model: Model) -> Any:
         settings = {"hop": model.window.hop}
     if isinstance(model.head, AnomalyHead):
         return FernAnomalyDetector(false_alarms=model.head.false_alarms, **settings)
-    return (FernClassifier if model.labels else FernRegressor)(**settings)
+    return (FernClassifier if model.labels else FernRegressor)(tune=False, **settings)
