@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 
 from edgeferns.errors import require
 from edgeferns.model.inputs import Inputs
-from edgeferns.model.lanes import kernel
+from edgeferns.model.lanes import kernel, uncounted
 
 # Within these, the C code scales a float with integer operations on its bits.
 FLOAT_SHIFTS = range(-100, 97)
@@ -92,10 +93,13 @@ class Encoder:
     def encode(self, X: NDArray[Any]) -> NDArray[np.uint8]:
         """Turn converted inputs (rows, features) into codes (codes, rows)."""
         columns, settings, lists = self._arrays
+        codes = np.empty((len(columns) or X.shape[1], len(X)), np.uint8)
         if not self.channels:
-            columns = np.arange(X.shape[1])
-        codes = np.empty((len(columns), len(X)), np.uint8)
-        _encode(X, columns, settings, lists, len(self.linear), len(self.borders), codes)
+            codes[:] = X.T
+        elif X.dtype.itemsize < 4 or X.dtype == np.float32:  # then float32 holds all values
+            _encode(X, columns, settings, self._narrow, len(self.linear), len(self.borders), codes)
+        else:
+            _encode(X, columns, settings, lists, len(self.linear), len(self.borders), codes)
         return codes
 
     @cached_property
@@ -108,8 +112,13 @@ class Encoder:
                 values = channel.borders if isinstance(channel, Borders) else channel.codes
                 settings.append((len(lists), len(values), channel.missing))
                 lists.extend(values)
+                lists.extend([np.inf] * (-len(values) % _AT_ONCE))
         columns = np.array([channel.column for channel in self.channels], np.int64)
         return columns, np.array(settings, float).reshape(-1, 3), np.array(lists, float)
+
+    @cached_property
+    def _narrow(self) -> NDArray[np.float32]:
+        return self._arrays[2].astype(np.float32)
 
     def validate(self, inputs: Inputs, network: bool = False) -> None:
         require(self.channels or inputs.dtype == "uint8", "only uint8 input needs no encoder")
@@ -149,34 +158,58 @@ def _within(value: Any, limit: int) -> bool:
 
 
 _TILE = 256  # rows transposed at a time, so that both sides stay in the cache
+_AT_ONCE = 8  # borders that a tile is compared with in one pass
+_FEW_ROWS = 16  # are quicker by bisection
 
 
 @kernel
 def _encode(
     X: Any, columns: Any, settings: Any, lists: Any, n_linear: int, n_borders: int, codes: Any
 ) -> None:
+    """Each inner loop is plain enough for the compiler to run it on vectors."""
+    values, ranks = np.empty(_TILE, lists.dtype), np.empty(_TILE, np.int32)
     for start in range(0, len(X), _TILE):
+        rows = min(_TILE, len(X) - start)
         for channel in range(len(columns)):
-            values = X[start : start + _TILE, columns[channel]]
-            out = codes[channel, start : start + _TILE]
-            if len(settings) == 0:
-                for row in range(len(values)):
-                    out[row] = values[row]
-                continue
-            first, second = settings[channel, 0], settings[channel, 1]
-            for row in range(len(values)):
-                x = np.float64(values[row])
-                code = settings[channel, 2]
-                if x != x:
-                    pass
-                elif channel < n_linear:
-                    code = min(max(np.floor(x * first) - second, 0.0), 255.0)
-                elif channel < n_linear + n_borders:
-                    low, span = int(first), int(second)
-                    while span > 1:
-                        low += span // 2 * (lists[low + span // 2] < x)
-                        span -= span // 2
-                    code = low + (lists[low] < x) - first
-                elif 0 <= x < second:
-                    code = lists[int(first) + int(x)]
-                out[row] = int(code)
+            column, first, second = (
+                np.uint64(columns[channel]),
+                settings[channel, 0],
+                settings[channel, 1],
+            )
+            for row in range(rows):
+                values[row] = X[np.uint64(start + row), column]
+            missing = np.int32(settings[channel, 2])
+            if channel < n_linear:
+                for row in range(rows):
+                    code = np.floor(values[row] * first) - second
+                    ranks[row] = np.int32(min(code, 255.0) if code > 0 else 0.0)
+            elif channel < n_linear + n_borders:
+                _rank(values, rows, lists, int(first), int(second), ranks)
+            else:
+                for row in range(rows):
+                    known = 0 <= values[row] < second
+                    ranks[row] = lists[int(first) + int(values[row])] if known else missing
+            for row in range(rows):
+                code = ranks[row] if values[row] == values[row] else missing
+                codes[channel, np.uint64(start + row)] = code
+
+
+@uncounted
+def _rank(values: Any, rows: int, lists: Any, first: int, count: int, ranks: Any) -> None:
+    if rows < _FEW_ROWS:
+        for row in range(rows):
+            low, span = first, count
+            while span > 1:
+                low += span // 2 * (lists[low + span // 2] < values[row])
+                span -= span // 2
+            ranks[row] = low + (lists[low] < values[row]) - first
+        return
+    for row in range(rows):
+        ranks[row] = 0
+    for at in range(first, first + count, _AT_ONCE):
+        borders = to_fixed_tuple(lists[at : at + _AT_ONCE], _AT_ONCE)
+        for row in range(rows):
+            rank = ranks[row]
+            for border in borders:
+                rank = np.int32(rank + (border < values[row]))
+            ranks[row] = rank

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from edgeferns.errors import require
+from edgeferns.model import blocks
 from edgeferns.model.file import optional
 from edgeferns.model.lanes import LANES, kernel, load, padded_zeros, store
 
@@ -15,6 +16,7 @@ TABLE_BITS = (1, 2, 4, 8, 16)
 MAX_DEPTH = 12
 MAX_TERMS = 64
 MAX_SCORE = 2**30 - 1  # so that the difference of two scores fits int32 too
+_FEW_ROWS = 2  # are quicker one by one
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,19 @@ class Group:
         return self.tables.shape[-1]
 
     def add_to(self, sums: NDArray[np.int32], codes: NDArray[np.uint8]) -> None:
-        _add_rows(sums, codes, self.terms, self.signs, self.thresholds, self._rows)
+        nodes = self.terms, self.signs, self.thresholds
+        if len(sums) <= _FEW_ROWS:
+            _add_singly(sums, codes, *nodes, self.tables, self.shift)
+        elif self.depth <= blocks.MOST_DEPTH:
+            blocks.add_blocks(sums, codes, *nodes, self._planes, self.shift)
+        else:
+            padded = padded_zeros(*sums.shape, dtype=np.int32)
+            _add_rows(padded, codes, *nodes, self._rows)
+            sums += padded[:, : self.columns]
+
+    @cached_property
+    def _planes(self) -> NDArray[np.uint8]:
+        return blocks.planes_of(self.tables)
 
     @cached_property
     def _rows(self) -> NDArray[np.int32]:
@@ -129,32 +143,44 @@ class Layer:
 
     def sums(self, codes: NDArray[np.uint8]) -> NDArray[np.int32]:
         """Turn codes (codes, rows) into sums (rows, columns)."""
-        sums = np.zeros((codes.shape[1], -(-len(self.bias) // LANES) * LANES), np.int32)
-        if self.exits:
-            return self._sums_with_exits(sums, codes)
-        for group in self.groups:
+        sums = np.empty((codes.shape[1], len(self.bias)), np.int32)
+        sums[:] = self.bias
+        if not self.exits:
+            for group in self.groups:
+                group.add_to(sums, codes)
+            return sums
+        result, going = np.empty_like(sums), np.ones(len(sums), np.bool_)
+        for group, (margin, offset) in zip(self.groups, (*self.exits, (0, 0)), strict=True):
             group.add_to(sums, codes)
-        return sums[:, : len(self.bias)] + self.bias
-
-    def _sums_with_exits(self, sums: NDArray[Any], codes: NDArray[np.uint8]) -> NDArray[np.int32]:
-        columns = len(self.bias)
-        sums[:, :columns] = self.bias
-        result, going = np.empty((len(sums), columns), np.int32), np.ones(len(sums), bool)
-        for group, (margin, offset) in zip(self.groups, (*self.exits, Exit(0)), strict=True):
-            group.add_to(sums, codes)
-            stops = going & (lead(sums[:, :columns]) >= margin)
-            result[stops] = sums[stops, :columns]
-            going &= ~stops
-            sums += offset
+            if not _take_exit(sums, margin, offset, going, result):
+                break
         return result
 
 
-def lead(sums: NDArray[np.int32]) -> NDArray[np.int32]:
+@kernel
+def lead(sums: Any) -> Any:
     """By how much each row's highest sum exceeds the next. A single column stands against 0."""
-    if sums.shape[1] == 1:
-        return np.abs(sums[:, 0])
-    ordered = np.partition(sums, -2, axis=1)
-    return ordered[:, -1] - ordered[:, -2]
+    leads = np.empty(len(sums), np.int32)
+    for row in range(len(sums)):
+        top, second = sums[row, 0], -MAX_SCORE
+        for column in range(1, sums.shape[1]):
+            top, second = max(top, sums[row, column]), max(second, min(top, sums[row, column]))
+        leads[row] = top - second if sums.shape[1] > 1 else abs(top)
+    return leads
+
+
+@kernel
+def _take_exit(sums: Any, margin: int, offset: int, going: Any, result: Any) -> bool:
+    """Move the sums of the rows that stop here to `result`, and say whether any go on."""
+    leads, some = lead(sums), False
+    for row in range(len(sums)):
+        if going[row]:
+            for column in range(sums.shape[1]):
+                result[row, column] = sums[row, column]
+                sums[row, column] += offset
+            going[row] = leads[row] < margin
+            some |= going[row]
+    return some
 
 
 def freeze(owner: Any, name: str, dtype: DTypeLike) -> None:
@@ -184,6 +210,22 @@ def find_leaves(
         threshold = thresholds[level]
         for row in range(count):
             leaves[row] |= (scratch[row] > threshold) << level
+
+
+@kernel
+def _add_singly(
+    sums: Any, codes: Any, terms: Any, signs: Any, thresholds: Any, tables: Any, shift: int
+) -> None:
+    for row in range(len(sums)):
+        for fern in range(len(terms)):
+            leaf = 0
+            for level in range(terms.shape[1]):
+                value = 0
+                for term in range(terms.shape[2]):
+                    value += signs[fern, level, term] * codes[terms[fern, level, term], row]
+                leaf |= (value > thresholds[fern, level]) << level
+            for column in range(sums.shape[1]):
+                sums[row, column] += tables[fern, np.uint64(leaf), column] << shift
 
 
 _BLOCK = 512  # rows whose sums stay in the cache while the ferns pass

@@ -16,6 +16,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import DTypeLike, NDArray
 
 LANES = 16
+_LINE = 64  # bytes in a line of the cache
 
 kernel: Callable[..., Any] = njit(cache=True, nogil=True, error_model="numpy")
 inlined: Callable[..., Any] = njit(forceinline=True, error_model="numpy")
@@ -27,22 +28,22 @@ def padded_zeros(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Zeros whose last axis is rounded up to whole vectors, none of them across a cache line."""
     shape = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
     size = int(np.prod(shape))
-    spare = np.zeros(size + LANES, dtype)
-    start = -spare.ctypes.data // spare.itemsize % LANES
+    spare = np.zeros(size + _LINE, dtype)
+    start = -spare.ctypes.data % _LINE // spare.itemsize
     return spare[start : start + size].reshape(shape)
 
 
 class Vector(types.Type):
-    def __init__(self, element: Any) -> None:
-        self.element = element
-        super().__init__(f"Vector({element})")
+    def __init__(self, element: Any, count: int = LANES) -> None:
+        self.element, self.count = element, count
+        super().__init__(f"Vector({element}, {count})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.element).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
 
 _FLOATS = Vector(types.float32)
@@ -133,6 +134,11 @@ def _add(builder: Any, left: Any, right: Any) -> Any:
     return builder.add(left, right) if whole else builder.fadd(left, right)
 
 
+def _multiply(builder: Any, left: Any, right: Any) -> Any:
+    whole = isinstance(left.type.element, ir.IntType)
+    return builder.mul(left, right) if whole else builder.fmul(left, right)
+
+
 def _pick(comparison: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
@@ -149,7 +155,7 @@ def _define_operator(symbols: list[Any], combine: Callable[..., Any]) -> None:
 
 _define_operator([operator.add, operator.iadd], _add)
 _define_operator([operator.sub], ir.IRBuilder.fsub)
-_define_operator([operator.mul], ir.IRBuilder.fmul)
+_define_operator([operator.mul], _multiply)
 _define_operator([operator.truediv], ir.IRBuilder.fdiv)
 maximum, minimum = _lanewise(_pick(">")), _lanewise(_pick("<"))
 total, largest = _reduction(_add), _reduction(_pick(">"))
