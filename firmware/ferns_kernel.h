@@ -137,17 +137,10 @@ FERNS_INLINE void ferns_add_fern(const ferns_group_t *group, ferns_cursor_t *at,
     const uint32_t mask = (ones << (1u << group->log_bits)) - ones;
     unsigned shift;
 
-#if defined(FERNS_FROM_BLOB)
-    shift = group->depth - ferns_row_levels(group);
-    at->place = (unsigned)ferns_leaf(group, at, (const uint8_t *)input);
-    at->row = at->place >> shift;
-    at->place -= at->row << shift;
-#else
     at->row = at->place = 0;
 #define FERNS_ASK(level) ferns_ask(group, at, input, level)
     FERNS_REPEAT(group->depth, FERNS_ASK);
     if (group->raw_size) at->bytes += (group->depth + 7) / 8;
-#endif
     shift = at->place << group->log_bits;
 
     if (tail) {

@@ -46,13 +46,6 @@
 #endif
 
 /* Do step(0) to step(count - 1), unrolled even under -Os for the first eight if count is known. */
-#if defined(FERNS_FROM_BLOB)
-#define FERNS_REPEAT(count, step)                                    \
-    do {                                                             \
-        unsigned turn;                                               \
-        for (turn = 0; turn < (count); turn++) step(turn);           \
-    } while (0)
-#else
 #define FERNS_REPEAT(count, step)                                    \
     do {                                                             \
         unsigned turn;                                               \
@@ -66,7 +59,6 @@
         if ((count) > 7) step(7u);                                   \
         for (turn = 8; turn < (count); turn++) step(turn);           \
     } while (0)
-#endif
 
 /* index + 1, for loops that would cost flash if the compiler unrolled them. */
 FERNS_INLINE unsigned ferns_next(unsigned index)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from models import make_model
+from models import make_model, make_regressor
 
 from edgeferns import EdgefernsError
 from edgeferns.measure import verify
@@ -70,13 +70,14 @@ def test_ram_counts_statics_and_deep_calls(chip, tool, tmp_path):
 def test_models_are_equal_on_every_chip(chip, tool):
     tool(PROGRAMS[chip])
     model = make_model(2, "float32", classes=7, channels=(4, 3, 2), groups=[{"bits": 4}, {}])
-    verdict = verify(model, probe_samples(model, 5), "cortex-m0", compiler_for(chip))
+    verdict = verify(model, probe_samples(model, 5), chip)
     assert verdict.equal
     assert verdict.footprint.flash > 1000 < verdict.footprint.instructions
+    assert verify(make_regressor(), np.full((1, 12), 9), chip).equal
 
 
 def test_an_input_beyond_the_ram_of_avr_is_refused(tool):
     tool("avr-gcc")
     model = make_model(features=13_000)
     with pytest.raises(EdgefernsError, match="16 KiB of RAM"):
-        verify(model, probe_samples(model, 1), "cortex-m0", compiler_for("avr"))
+        verify(model, probe_samples(model, 1), "avr")

@@ -42,7 +42,7 @@ class Avr:
     def read(self, address: int, count: int) -> bytes:
         return ctypes.string_at(self._memory + self._places[address], min(count, _OUTPUT_BYTES))
 
-    def call(self, address: int, first: int, second: int) -> int:
+    def call(self, address: int, first: int, second: int, wide: bool) -> int:
         arguments = (self._places.get(value, value) for value in (first, second))
         outcome = (ctypes.c_uint64 * 3)()
         returned = self._library.chip_call(self._chip, address, *arguments, self._floor, outcome)
@@ -51,7 +51,7 @@ class Avr:
         require(returned, "the emulated function did not return")
         self._meter.steps += cycles
         self._meter.stack = max(self._meter.stack, stack)
-        return int(result)
+        return int(result if wide else result >> 16)
 
     @contextmanager
     def metered(self) -> Iterator[Meter]:

@@ -87,7 +87,7 @@ def verify(
         else:
             (folder / "main.c").write_text(render("measure/cortex_m0.c", **names))
             chip = Chip(folder / "main.c", compiler, "-std=c99", *WARNINGS)
-            answers = np.array([_ask(chip, sample, scores.shape[1]) for sample in samples])
+            answers = np.array([_ask(chip, sample, model.head) for sample in samples])
             answers = answers.astype(np.int32)  # registers are read as unsigned
             footprint = chip.footprint(rows)
             streams = not stream or stream.equals_chip(chip)
@@ -133,8 +133,9 @@ def _run_on_host(folder: Path, compiler: Compiler, samples: NDArray[Any]) -> NDA
     return np.fromfile(folder / "answers.bin", np.int32)
 
 
-def _ask(chip: Chip, sample: NDArray[Any], n_scores: int) -> list[int]:
+def _ask(chip: Chip, sample: NDArray[Any], head: Head) -> list[int]:
     chip.write(INPUT, sample)
     chip.call(_SCORES, INPUT, OUTPUT)
-    scores = chip.read_words(OUTPUT, n_scores)
-    return [*scores.tolist(), chip.call(_PREDICT, INPUT), chip.call(_DETAIL, OUTPUT)]
+    scores, wide = chip.read_words(OUTPUT, head.n_scores), isinstance(head, ValueHead)
+    answers = chip.call(_PREDICT, INPUT, wide=wide), chip.call(_DETAIL, OUTPUT, wide=wide)
+    return [*scores.tolist(), *answers]

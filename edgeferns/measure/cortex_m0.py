@@ -46,8 +46,9 @@ class Chip:
     def read_words(self, address: int, count: int) -> NDArray[np.int32]:
         return np.frombuffer(self._cpu.read(address, 4 * count), "<i4")
 
-    def call(self, entry: int, first: int, second: int = 0) -> int:
-        return self._cpu.call(self._image.entries[entry], first, second)
+    def call(self, entry: int, first: int, second: int = 0, wide: bool = False) -> int:
+        """The result is an `int`, which has 16 bits on AVR; if `wide`, it has 32 everywhere."""
+        return self._cpu.call(self._image.entries[entry], first, second, wide)
 
     def footprint(self, samples: NDArray[Any]) -> Footprint:
         """Measure the first entry, which takes a sample, on rows spread over `samples`."""

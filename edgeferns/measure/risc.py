@@ -43,7 +43,7 @@ class Risc:
     def read(self, address: int, count: int) -> bytes:
         return bytes(self._cpu.mem_read(address, count))
 
-    def call(self, address: int, first: int, second: int) -> int:
+    def call(self, address: int, first: int, second: int, wide: bool) -> int:
         cpu = self._cpu
         cpu.reg_write(self._first, first)
         cpu.reg_write(self._second, second)

@@ -54,10 +54,10 @@ def add_blocks(
             for index in range(batch):
                 leaf, bit = _splat(0), _splat(1)
                 for _ in range(depth):
-                    at = node * np.uint64(n_terms)
-                    value = _load(block, reads[at] * ROWS) * _splat(factors[at])
+                    head = node * np.uint64(n_terms)
+                    value = _load(block, reads[head] * ROWS) * _splat(factors[head])
                     if n_terms > 1:
-                        for term in range(at + np.uint64(1), at + np.uint64(n_terms)):
+                        for term in range(head + np.uint64(1), head + np.uint64(n_terms)):
                             value += _load(block, reads[term] * ROWS) * _splat(factors[term])
                     leaf = _add_if_above(leaf, bit, value, _splat(limits[node]))
                     bit, node = bit + bit, node + np.uint64(1)

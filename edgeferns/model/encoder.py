@@ -95,7 +95,7 @@ class Encoder:
         columns, settings, lists = self._arrays
         codes = np.empty((len(columns) or X.shape[1], len(X)), np.uint8)
         if not self.channels:
-            codes[:] = X.T
+            _transpose(X, codes)
         elif X.dtype.itemsize < 4 or X.dtype == np.float32:  # then float32 holds all values
             _encode(X, columns, settings, self._narrow, len(self.linear), len(self.borders), codes)
         else:
@@ -160,6 +160,15 @@ def _within(value: Any, limit: int) -> bool:
 _TILE = 256  # rows transposed at a time, so that both sides stay in the cache
 _AT_ONCE = 8  # borders that a tile is compared with in one pass
 _FEW_ROWS = 16  # are quicker by bisection
+
+
+@kernel
+def _transpose(X: Any, codes: Any) -> None:
+    for start in range(0, len(X), _TILE // 4):
+        rows = min(_TILE // 4, len(X) - start)
+        for column in range(len(codes)):
+            for row in range(rows):
+                codes[column, np.uint64(start + row)] = X[np.uint64(start + row), column]
 
 
 @kernel

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from edgeferns.names import find_columns
 INPUT_TYPES = ("uint8", "int8", "uint16", "int16", "int32", "float32")
 MAX_FEATURES = 65_535
 MAX_CATEGORIES = 254  # with "unknown", an index still fits a byte
+_FEW_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,42 @@ class Inputs:
         plain = not self.categories and kinds <= set("biuf")
         if plain and (array := np.asarray(table)).dtype != object:
             return self._cast(array, self.names)
+        if len(table) <= _FEW_ROWS and isinstance(table, np.ndarray):
+            rows = [self._numbers_of(row) for row in table.tolist()]
+            if all(set(map(type, row)) <= {int, float} for row in rows):
+                return self._cast(np.array(rows, float).reshape(table.shape), self.names)
         result = np.empty(table.shape, self.dtype)
         for index, (name, values) in enumerate(zip(self.names, columns_of(table), strict=True)):
             if index in self.categories:
-                values = _category_indices(values, self.categories[index])
+                texts, found = _spellings(values)
+                indices = [self._index_of(index, text) for text in (*texts, None)]
+                values = np.array(indices)[found]
             result[:, index] = self._cast(as_numbers(values, name)[:, None], [name])[:, 0]
         return result
+
+    def _numbers_of(self, row: list[Any]) -> list[Any]:
+        """The row with its ordinary categories numbered, which is quicker than by columns."""
+        for column in self.categories:
+            value = row[column]
+            if value is None or type(value) in (str, int, float):
+                missing = value is None or value != value
+                row[column] = self._index_of(column, None if missing else _spelled(value))
+            else:
+                row[column] = None
+        return row
+
+    def _index_of(self, column: int, text: str | None) -> int:
+        exact, loose = self._category_indices[column]
+        unknown = len(self.categories[column])
+        return unknown if text is None else exact.get(text, loose.get(text.casefold(), unknown))
+
+    @cached_property
+    def _category_indices(self) -> dict[int, tuple[dict[str, int], ...]]:
+        """For each column, by exact and by case-folded spelling."""
+        return {
+            column: tuple({form(t): i for i, t in enumerate(texts)} for form in (str, str.casefold))
+            for column, texts in self.categories.items()
+        }
 
     def _flatten(self, X: NDArray[Any]) -> NDArray[Any]:
         # An axis of length 1, such as a grey image's channel, may be left out.
@@ -104,7 +136,9 @@ class Inputs:
         return self._cast(rows, ["a value"] * self.size)
 
     def _cast(self, values: NDArray[Any], names: Sequence[str]) -> NDArray[Any]:
-        if values.dtype == self.dtype or self.dtype == "float32":
+        if values.dtype == self.dtype:
+            return np.ascontiguousarray(values)
+        if self.dtype == "float32":
             with np.errstate(over="ignore"):
                 return np.ascontiguousarray(values, self.dtype)
         limits = np.iinfo(self.dtype)
@@ -197,8 +231,11 @@ def _spellings(values: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
     import pandas as pd
 
     rows, distinct = pd.factorize(values)
-    whole = [int(v) if isinstance(v, float) and v.is_integer() else v for v in distinct.tolist()]
-    return [str(value) for value in whole], rows
+    return list(map(_spelled, distinct.tolist())), rows
+
+
+def _spelled(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _vocabulary(values: NDArray[Any], limit: int) -> tuple[str, ...]:
@@ -207,15 +244,6 @@ def _vocabulary(values: NDArray[Any], limit: int) -> tuple[str, ...]:
     counts = np.bincount(rows[rows >= 0], minlength=len(texts))
     commonest = sorted(zip(-counts, texts, strict=True))[:limit]
     return tuple(sorted({text for _, text in commonest}))
-
-
-def _category_indices(values: NDArray[Any], vocabulary: tuple[str, ...]) -> NDArray[np.intp]:
-    loose = {text.casefold(): index for index, text in enumerate(vocabulary)}
-    exact = {text: index for index, text in enumerate(vocabulary)}
-    texts, rows = _spellings(values)
-    unknown = len(vocabulary)
-    indices = [exact.get(text, loose.get(text.casefold(), unknown)) for text in texts]
-    return np.array([*indices, unknown])[rows]
 
 
 def _natural_type(columns: list[NDArray[Any]], has_categories: bool) -> str:

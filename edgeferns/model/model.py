@@ -1,13 +1,14 @@
 """The model: inputs, encoder, fern layer and head. `scores` is what every back end must equal."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
 from edgeferns.errors import EdgefernsError, require
@@ -25,7 +26,7 @@ from edgeferns.model.unrolled import require_unrollable
 from edgeferns.model.window import Window
 
 _CHUNK = 4096  # rows scored at a time
-_LOOKUPS_WORTH_THREADS = 10**7  # joblib's threads take 10 ms to report back
+_LOOKUPS_WORTH_THREADS = 2 * 10**6  # about half a millisecond
 
 
 @dataclass(frozen=True)
@@ -165,8 +166,9 @@ class Model:
         chunks = (X[start : start + _CHUNK] for start in range(0, len(X), _CHUNK))
         lookups = len(X) * sum(g.n_ferns * (g.depth if g.sparse else 1) for g in self.layer.groups)
         lookups += 10 * X.size * bool(self.window)
-        threads = Parallel(n_jobs if lookups >= _LOOKUPS_WORTH_THREADS else 1, require="sharedmem")
-        return np.vstack(threads(delayed(self.scores_of_converted)(chunk) for chunk in chunks))
+        with ThreadPoolExecutor(effective_n_jobs(n_jobs)) as threads:
+            each = threads.map if lookups >= _LOOKUPS_WORTH_THREADS else map
+            return np.vstack(list(each(self.scores_of_converted, chunks)))
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self.head.predict(self.scores(X))
