@@ -94,11 +94,6 @@ class Ensemble:
         work = padded_zeros(5, *tables.shape)
         work[0] = np.clip(tables / self.scale, -1, 1)
 
-        length = self.n_grown + _NOISE_STRETCHES
-        flips, mixes = np.zeros((2, length), np.uint8)
-        for level in range(len(self.kinds)):
-            flips |= self._coin_flips(length, min(dropout / 10, _MOST_FLIPS)) << level
-            mixes |= self._coin_flips(length, mixing) << level
         batch = min(256, max(16, len(self.scores) // 8))
         schedule = Schedule(max(1, visits // batch), batch, rate, 2**bits, 1 - dropout, float(pull))
         self.scale = refit_tables(
@@ -107,7 +102,7 @@ class Ensemble:
             work,
             self.bias,
             self.scale,
-            Noise(self._coin_flips(length, 1 - dropout), flips, mixes, self.neighbours),
+            self._noise(dropout, mixing),
             schedule,
             self.state,
         )
@@ -161,6 +156,14 @@ class Ensemble:
             Step(tries, rate, limit, ridge, self.n_classes),
             self.state,
         )
+
+    def _noise(self, dropout: float, mixing: float) -> Noise:
+        length = self.n_grown + _NOISE_STRETCHES
+        flips, mixes = np.zeros((2, length), np.uint8)
+        for level in range(len(self.kinds)):
+            flips |= self._coin_flips(length, min(dropout / 10, _MOST_FLIPS)) << level
+            mixes |= self._coin_flips(length, mixing) << level
+        return Noise(self._coin_flips(length, 1 - dropout), flips, mixes, self.neighbours)
 
     def _coin_flips(self, count: int, chance: float) -> NDArray[np.uint8]:
         return (self.rng.random(count) < chance).view(np.uint8)

@@ -130,10 +130,7 @@ class Trainer:
             effort.sample_size,
             self._seed,
         )
-        if plan.mixing:  # made-up rows are their own neighbours
-            near = self._neighbours(plan.encoder)
-            ensemble.neighbours = ensemble.neighbours.repeat(near.shape[1], axis=1)
-            ensemble.neighbours[: len(near)] = near
+        self._add_neighbours(ensemble, plan)
 
         def refit(visits: int, rate: float) -> None:
             ensemble.refit(shape.bits, plan.dropout, visits, rate, plan.mixing, plan.pull)
@@ -150,6 +147,12 @@ class Trainer:
             ensemble = ensemble.first(count)
             refit(effort.visits, rate=0.03)
         return self._model(ensemble, plan, calibration)
+
+    def _add_neighbours(self, ensemble: Ensemble, plan: Plan) -> None:
+        if plan.mixing:  # made-up rows are their own neighbours
+            near = self._neighbours(plan.encoder)
+            ensemble.neighbours = ensemble.neighbours.repeat(near.shape[1], axis=1)
+            ensemble.neighbours[: len(near)] = near
 
     def _ferns_that_fit(self, ensemble: Ensemble, plan: Plan, calibration: Calibration) -> int:
         """In flash, a fern costs the same whatever it learns, so the plan is exact."""

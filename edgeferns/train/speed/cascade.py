@@ -14,9 +14,6 @@ from edgeferns.train.compact.refit import Schedule
 from edgeferns.train.speed.refit import refit_stages
 from edgeferns.train.speed.stages import Stages
 
-_NOISE_STRETCHES = 8192
-_MOST_FLIPS = 0.04
-
 
 class Cascade(Ensemble):
     """`scale` is the logit that one unit of an entry is worth."""
@@ -39,7 +36,7 @@ class Cascade(Ensemble):
                 add_fern(self.scores, leaves, table, present[fern:], 1.0)
             self._grow(start, stop, present, tries, 0.7, self.scale * self.spans[start] / 2)
 
-    def refit_stages(self, dropout: float, visits: int, rate: float) -> None:
+    def refit_stages(self, dropout: float, mixing: float, visits: int, rate: float) -> None:
         tables, halves = self.ferns.tables, self.spans[:, None, None] / 2
         if self.n_classes == 2:  # the model stores one column
             tables[:, :, 0] = -tables[:, :, 1]
@@ -47,10 +44,6 @@ class Cascade(Ensemble):
         self.scale = self.scale or 2.5 * spread + 1e-6
         work = padded_zeros(5, *tables.shape)
         work[0] = np.clip(tables / (self.scale * halves), -1, 1)
-        length = self.n_grown + _NOISE_STRETCHES
-        flips = np.zeros(length, np.uint8)
-        for level in range(len(self.kinds)):
-            flips |= self._coin_flips(length, min(dropout / 10, _MOST_FLIPS)) << level
         batch = min(512, max(16, len(self.scores) // 8))
         self.scale = refit_stages(
             self.rows,
@@ -60,8 +53,7 @@ class Cascade(Ensemble):
             self.scale,
             np.array(self.stages.ends),
             self.spans,
-            self._coin_flips(length, 1 - dropout).astype(np.float32),
-            flips,
+            self._noise(dropout, mixing),
             Schedule(max(1, visits // batch), batch, rate, 0, 1 - dropout),
             self.state,
         )

@@ -18,7 +18,7 @@ from edgeferns.model.lanes import (
 )
 from edgeferns.train.compact.grow import Rows
 from edgeferns.train.compact.numerics import draw, softmax
-from edgeferns.train.compact.refit import Schedule, adam
+from edgeferns.train.compact.refit import Noise, Schedule, adam
 
 _LEARNED = 2e-3  # a stage with a smaller gradient than this is not worth the backward pass
 _SIDE_RATE = 0.02  # of the bias and the unit
@@ -33,8 +33,7 @@ def refit_stages(
     unit: float,
     ends: Any,
     spans: Any,
-    present: Any,
-    flips: Any,
+    noise: Noise,
     schedule: Schedule,
     state: Any,
 ) -> float:
@@ -44,11 +43,12 @@ def refit_stages(
     half the spans). The result is the new unit.
     """
     latent, tables, gradient, momentum, memory = work[0], work[1], work[2], work[3], work[4]
-    targets, weights = rows.targets, rows.weights
+    targets, weights, (present, flips, mixes, neighbours) = rows.targets, rows.weights, noise
     (n_rows, n_ferns), (_, n_leaves, width) = leaves.shape, latent.shape
     order, position = np.arange(n_rows), 0
     slots, errors = np.empty(n_ferns, np.int64), np.empty((len(ends), width), np.float32)
     sums = np.empty((len(ends), width), np.float32)
+    counts = np.empty(n_ferns, np.float32)
     side = np.zeros((3, width + LANES), np.float32)  # Adam's state for the bias, then the unit
     side_gradient = side[0]
 
@@ -74,14 +74,17 @@ def refit_stages(
             other = position + draw(state, n_rows - position)
             row, order[other] = order[other], order[position]
             order[position], position = row, (position + 1 if position + 1 < n_rows else 0)
-            noise = draw(state, len(flips) - n_ferns)
+            stretch = draw(state, len(flips) - n_ferns)
+            near = neighbours[row, draw(state, neighbours.shape[1])]
             for fern in range(n_ferns):
-                slots[fern] = (fern * n_leaves + (leaves[row, fern] ^ flips[noise + fern])) * width
+                here, leaf = np.uint64(stretch + fern), leaves[row, fern]
+                leaf ^= flips[here] ^ (leaf ^ leaves[near, fern]) & mixes[here]
+                slots[fern], counts[fern] = (fern * n_leaves + leaf) * width, present[here]
             for lane in range(0, width, LANES):
                 running, start = splat(0), 0
                 for stage in range(len(ends)):
                     for fern in range(start, ends[stage]):
-                        running += load(tables, slots[fern] + lane) * splat(present[noise + fern])
+                        running += load(tables, slots[fern] + lane) * splat(counts[fern])
                     start, at = ends[stage], stage * width + lane
                     store(sums, at, running * boost)
                     store(errors, at, running * boost + load(bias, lane))
@@ -102,9 +105,7 @@ def refit_stages(
                     unit_gradient += own * load(sums, stage * width + lane)
                     for fern in range(ends[stage - 1] if stage else 0, ends[stage]):
                         at = slots[fern] + lane
-                        store(
-                            gradient, at, load(gradient, at) + error * splat(present[noise + fern])
-                        )
+                        store(gradient, at, load(gradient, at) + error * splat(counts[fern]))
                 store(side_gradient, lane, load(side_gradient, lane) + error)
         side_gradient[width] = total(unit_gradient)
     return unit

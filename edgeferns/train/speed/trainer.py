@@ -82,7 +82,9 @@ class SpeedTrainer(Trainer):
         fewest = count if self._counted is None else _FIRST_STAGE * min(paid, count)
         settings = recipe.dropout, recipe.distillation, recipe.sweeps
         stages = Stages.down_to(shape, count, fewest)
-        return SpeedPlan(encoder, shape, count, *settings, stages=stages, limit=limit)
+        return SpeedPlan(
+            encoder, shape, count, *settings, mixing=recipe.mixing, stages=stages, limit=limit
+        )
 
     def _encoder_and_shape(self, recipe: Recipe) -> tuple[Encoder, Shape]:
         encoder, shape = super()._encoder_and_shape(recipe)
@@ -107,18 +109,19 @@ class SpeedTrainer(Trainer):
         (rows, proposals), dropout = self._rows(plan), plan.dropout
         sizes = plan.shape.levels, plan.n_ferns, effort.sample_size
         cascade = Cascade(plan.stages, rows, self._n_classes, proposals, *sizes, self._seed)
+        self._add_neighbours(cascade, plan)
         # Few ferns do most of the work, so the final ones are worth a longer search.
         tries, sweeps = effort.tries * (1 + 2 * self._final), plan.sweeps * (1 + self._final)
         cascade.boost(plan.n_ferns, tries // 2, min(0.5, max(0.05, 25 / plan.n_ferns)))
         for _ in range(sweeps):
-            cascade.refit_stages(dropout, effort.visits // 4, rate=0.05)
+            cascade.refit_stages(dropout, plan.mixing, effort.visits // 4, rate=0.05)
             cascade.regrow(tries, dropout)
-        cascade.refit_stages(dropout, effort.visits, rate=0.03)
+        cascade.refit_stages(dropout, plan.mixing, effort.visits, rate=0.03)
         while not _fits(self._staged(cascade, plan, calibration), plan.limit):
             while not _fits(self._staged(cascade, plan, calibration), plan.limit):
                 require(cascade.n_grown > 1, _NO_ROOM)
                 cascade.keep(cascade.n_grown - 1 - cascade.n_grown // 100)
-            cascade.refit_stages(dropout, effort.visits // 4, rate=0.01)
+            cascade.refit_stages(dropout, plan.mixing, effort.visits // 4, rate=0.01)
         if self._counted is None or len(cascade.stages.ends) == 1:
             return self._staged(cascade, plan, calibration)
         return self._with_exits(cascade, plan, calibration, self._counted)
