@@ -10,6 +10,7 @@
 #define SETTLING 64 /* samples that centre the codes, */
 #define JUMPS 8     /* of which the first ones replace the centre outright */
 #define STRAYS 8    /* more trips than false alarms were due, and a guard that trips gives way */
+#define GIVE 16     /* by so many codes beyond the sample */
 #define PATIENCE 6  /* false alarms that fail to come, before the threshold falls ever faster */
 
 static int32_t within(int32_t value, int32_t reach)
@@ -52,7 +53,26 @@ FERNS_FUNCTION void settle(const ferns_model_t *model, const void *values, unsig
     }
 }
 
-/* Returns whether a guard trips. If they `give_way`, those that do never will again. */
+/* Move the limit that the sample has crossed. No limit lies below code 0, so there the table
+ * changes. A guard's bytes start with its high limit, and end with its table. */
+static void widen(const ferns_view_t *view, const uint8_t *codes, unsigned guard, unsigned leaf)
+{
+    ferns_cursor_t at;
+    uint32_t code, limit;
+    uint8_t *bytes;
+    ferns_seek(view, &at, guard);
+    bytes = (uint8_t *)at.bytes;
+    code = ferns_node(&view->group, &at, codes, 0, &limit);
+    if (code > limit) {
+        *bytes = (uint8_t)(code < 255 - GIVE ? code + GIVE : 255);
+    } else if (code) {
+        *(uint8_t *)at.bytes = (uint8_t)(code > GIVE ? code - GIVE : 0);
+    } else {
+        bytes[view->tail_at] &= (uint8_t) ~(1u << leaf);
+    }
+}
+
+/* Returns whether a guard trips. If they `give_way`, those that do are widened. */
 FERNS_FUNCTION unsigned ask_guards(const ferns_model_t *model, const ferns_stored_group_t *stored,
                                    const uint8_t *codes, unsigned give_way)
 {
@@ -60,10 +80,10 @@ FERNS_FUNCTION unsigned ask_guards(const ferns_model_t *model, const ferns_store
     ferns_view_t view;
     ferns_view(&view, stored, model->n_codes);
     while ((count = ferns_leaves(&view, codes, guard, leaves))) {
-        for (i = 0; i < count; i++) { /* a guard's table is its last byte */
-            uint8_t *const table = (uint8_t *)view.group.bytes + ++guard * view.group.stride - 1;
-            trips |= *table >> leaves[i] & 1;
-            *table = (uint8_t)(*table & ~(give_way << leaves[i]));
+        for (i = 0; i < count; i++, guard++) {
+            if (!(view.group.bytes[guard * view.group.stride + view.tail_at] >> leaves[i] & 1)) continue;
+            trips = 1;
+            if (give_way) widen(&view, codes, guard, leaves[i]);
         }
     }
     return trips;

@@ -147,7 +147,7 @@ static int learner_is_valid(reader_t *reader, ferns_model_t *model, const ferns_
     if (header->learns == 1) return 1;
     stored = take_group(reader, 1, model->n_codes); /* a detector's guards */
     return stored && !stored->log_bits && stored->log_lane == 3 && stored->depth == 2
-        && !stored->exits;
+        && !(stored->exits | stored->terms | stored->differences | stored->sums);
 }
 
 /* Returns the scratch that it needs, or 0 if it is malformed. */

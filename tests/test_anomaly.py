@@ -31,7 +31,7 @@ def flagged(answers):
     return np.mean(answers == -1)
 
 
-@parametrize_with_checks([FernAnomalyDetector("2k", false_alarms=0.05)])
+@parametrize_with_checks([FernAnomalyDetector()])
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
 
@@ -50,8 +50,12 @@ def test_it_finds_broken_structure_better_than_an_isolation_forest(rng):
 def test_the_false_alarm_rate_holds_on_new_rows(rows, rate, shape, rng):
     later = shape(machine(rng, 5000))
     rates = [
-        flagged(fitted(shape(machine(rng, rows)), false_alarms=rate, flash="2k").predict(later))
-        for _ in range(12 if rows < 1000 else 4)
+        flagged(
+            fitted(
+                shape(machine(rng, rows)), false_alarms=rate, flash="2k", random_state=seed
+            ).predict(later)
+        )
+        for seed in range(20 if rows < 1000 else 4)
     ]
     assert rate / 2 < np.mean(rates) < rate * (2 if rows * rate < 1 else 1.4)
 
@@ -112,6 +116,21 @@ def test_refusals(settings, rows, message, rng):
         fitted(machine(rng, rows), **settings)
 
 
+def test_windows_keep_the_budget_and_show_a_faint_tone(tool, native, rng):
+    def hum(count, tone=0):
+        time = np.arange(64)[:, None] + rng.uniform(0, 99, (count, 1, 1))
+        signal = 300 * np.sin(0.3 * time) + tone * np.sin(2.1 * time)
+        return (signal + rng.normal(0, 30, (count, 64, 2))).astype(np.int16)
+
+    tool("arm-none-eabi-gcc")
+    detector = fitted(hum(600), hop=32)
+    assert flagged(detector.predict(hum(1000))) < 0.03
+    assert flagged(detector.predict(hum(100, tone=60))) > 0.9
+    verdict = verify(detector.model_, hum(3), "cortex-m0", ARM_GCC)
+    assert (verdict.equal, verdict.footprint.flash <= 4096) == (True, True)
+    assert_twins(native, detector.forget(), hum(300))
+
+
 def assert_twins(device, twin, X):
     device.load(twin.model_)
     answers = device.learn(X)
@@ -128,7 +147,7 @@ def test_the_firmware_learns_as_the_twin_does(seed, native):
     X = (rng.normal(size=(1500, width)) * rng.choice([3, 40]) + 128).clip(0, 255)
     settings = {"horizon": int(rng.choice([200, 4096])), "false_alarms": rng.choice([0.01, 0.3])}
     twin = fitted(X[:300].astype(dtype), flash=rng.choice(["2k", "8k"]), **settings)
-    X[700:, 0] += 90  # trips a guard until it gives way
+    X[700:, :3] += np.outer(np.linspace(0, 200, 800), [1, -1, 0.1][:width])  # guards give way
     X[1200:] = 128  # and no alarm comes
     if dtype == "float32":
         X[rng.random(X.shape) < 0.002] = rng.choice([np.nan, np.inf, -1e30])
@@ -171,7 +190,11 @@ def test_a_guard_gives_way_to_a_lasting_change_but_not_to_glitches(rng):
     detector, X = fitted(machine(rng, 1000)), machine(rng, 20_000)
     X[::500, 0] = 1000
     assert flagged(detector.partial_fit(X).predictions_[::500]) == 1
-    X[:, 0] = 1000
+    X[:, 0] = X[:, 0].clip(max=20)
+    X[:, 1] += np.ptp(X[:, 1]) / 2
+    assert flagged(detector.partial_fit(X).predictions_[5000:]) < 0.02
+    assert flagged(detector.predict(X[:100] + np.eye(8)[1] * 1000)) == 1
+    X[:, 0] = -1000
     assert flagged(detector.partial_fit(X).predictions_[1000:]) < 0.02
 
 

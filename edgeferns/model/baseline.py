@@ -2,9 +2,11 @@
 
 from dataclasses import astuple, dataclass
 
+import numpy as np
+
 from edgeferns.errors import require
 from edgeferns.model.encoder import Encoder
-from edgeferns.model.ferns import Layer
+from edgeferns.model.ferns import Group, Layer
 from edgeferns.model.head import AnomalyHead, Head
 from edgeferns.model.learner import MAX_LEARNER_DEPTH, MOST_BIAS
 
@@ -45,10 +47,22 @@ class Baseline:
             and (counts.sparse, counts.bits, counts.shift) == (False, 8, 0)
             and counts.depth <= MAX_LEARNER_DEPTH
             and counts.n_ferns <= MOST_FERNS
-            and [(g.sparse, g.bits, g.depth) for g in guards] in ([], [(False, 1, 2)])
+            and len(guards) <= 1
+            and all(map(_are_guards, guards))
             and abs(int(layer.bias[0])) <= MOST_BIAS,
             "the detector's state does not match its tables",
         )
+
+
+def _are_guards(group: Group) -> bool:
+    """Each fern compares one code with a low limit, and then with a high one."""
+    return (
+        (group.sparse, group.bits, group.depth) == (False, 1, 2)
+        and (group.signs[:, :, 0] == 1).all()
+        and not group.signs[:, :, 1:].any()
+        and np.array_equal(group.thresholds, group.thresholds.astype(np.uint8))
+        and np.array_equal(group.terms[:, 0, 0], group.terms[:, 1, 0])
+    )
 
 
 def rate_of(head: AnomalyHead) -> int:

@@ -27,6 +27,7 @@ _BLOCKS = 10
 _MOST_WATCHES = 2000  # so that all guards together cannot overflow a board's score
 _FEATURES_SHARE = 0.6  # of the flash beyond the code's
 _ENOUGH_FERNS = 32  # before they get deeper
+_ROWS_A_LEAF = 8
 _SWEEPS = OCTAVE / math.log(2)  # of the fading clock, in one horizon
 _STEPS = 6  # of the threshold, which change the false-alarm rate by a factor of e
 
@@ -40,7 +41,7 @@ def fit_detector(
     n_rows, blocks = len(task.X), _blocks(task, rng)
 
     progress("Measuring ranges", 0)
-    watches = watch_columns(task, _columns(task, flash, rng), blocks, false_alarms)
+    watches, tripped = watch_columns(task, _columns(task, flash, rng), blocks, false_alarms)
     watches = _affordable(task, watches, head, flash)
     encoder = encoder_of(watches)
     codes = encoder.encode(task.X)
@@ -51,7 +52,7 @@ def fit_detector(
     # The rows that choose the nodes would flatter them, and so have no say in the threshold.
     choosing, judging = np.split(rng.permutation(n_rows), [min(n_rows // 3, _NODE_ROWS)])
     sample = codes[:, choosing][read]
-    deepest = min(math.log2(n_rows) - 2, math.log2(horizon / _SWEEPS), MAX_LEARNER_DEPTH)
+    deepest = min(math.log2(min(n_rows / _ROWS_A_LEAF, horizon / _SWEEPS)), MAX_LEARNER_DEPTH)
     for depth in range(max(int(deepest), 3), 2, -1):
         levels = levels_for(sample, depth)
         if (n_ferns := _ferns_within(task, watches, head, levels, flash)) >= _ENOUGH_FERNS:
@@ -67,7 +68,9 @@ def fit_detector(
     whole = counts.sum(axis=1, keepdims=True)
     others = _entries(whole - counts, weight).reshape(n_ferns, -1)
     held_out = sum(table[each[judging]] for table, each in zip(others, cells, strict=True))
-    threshold, spread = _threshold(np.asarray(held_out), false_alarms)
+    quiet = ~tripped[judging]  # the guards' false alarms count too
+    left = max(false_alarms - tripped.mean(), false_alarms / 2)
+    threshold, spread = _threshold(np.asarray(held_out)[quiet], left)
     baseline = Baseline(
         pace=min(round(2**32 * _SWEEPS / horizon), 2**32 >> depth),
         level=round(65536 * OCTAVE * math.log2(1 + weight)),
@@ -160,5 +163,5 @@ def _threshold(scores: NDArray[Any], false_alarms: float) -> tuple[int, float]:
     """
     lower, upper = np.quantile(scores, (0.8, 1 - 0.2 / math.e**2))
     spread, shortfall = (upper - lower) / 2, 1 / (false_alarms * (len(scores) + 1))
-    within = np.quantile(scores, 1 - false_alarms, method="weibull")
+    within = np.quantile(scores, 1 - false_alarms, method="hazen")
     return math.ceil(within + spread * max(math.log(shortfall), 0)), spread

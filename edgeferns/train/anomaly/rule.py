@@ -16,6 +16,7 @@ from edgeferns.train.online.rule import leaves_of
 _SETTLING = 64  # samples that centre the codes,
 _JUMPS = 8  # of which the first ones replace the centre outright
 _STRAYS = 8  # more trips than false alarms were due, and a guard that trips gives way
+_GIVE = 16  # by so many codes beyond the sample
 _PATIENCE = 6  # false alarms that fail to come, before the threshold falls ever faster
 _CHUNK = 4096
 
@@ -37,21 +38,33 @@ def learn(model: Model, X: NDArray[Any]) -> tuple[Model, NDArray[np.bool_]]:
     settled = min(model.baseline.settling, len(X))
     encoder = _centred(model.encoder, X[:settled], model.baseline.settling)
     baseline = replace(model.baseline, settling=model.baseline.settling - settled)
-    groups, flagged = model.layer.groups, np.zeros(len(X), bool)
-    counts, guards = groups[0], groups[-1]
-    tables = [group.tables[:, :, 0].copy() for group in (counts, guards)]
-    state = np.array([*astuple(baseline), model.layer.bias[0]], np.int64)
+    (counts, *guards), flagged = model.layer.groups, np.zeros(len(X), bool)
+    guard, n_guards = (guards[0], guards[0].n_ferns) if guards else (counts, 0)
+    tables, trips = counts.tables.copy(), guard.tables.copy()
+    limits, state = (
+        guard.thresholds.copy(),
+        np.array([*astuple(baseline), model.layer.bias[0]], np.int64),
+    )
     for start in range(settled, len(X), _CHUNK):
         rows = slice(start, start + _CHUNK)
         codes = encoder.encode(X[rows])
-        leaves = [leaves_of(codes, g.terms, g.signs, g.thresholds) for g in (counts, guards)]
-        settings = guards.n_ferns * (len(groups) > 1), guards.shift, rate_of(model.head)
-        _learn(*leaves, *tables, *settings, counts.depth, state, flagged[rows])
-    learned = (replace(g, tables=t[:, :, None]) for g, t in zip(groups, tables, strict=False))
-    layer, baseline = (
-        Layer(tuple(learned), state[-1:].astype(np.int32)),
-        Baseline(*state[:-1].tolist()),
+        leaves = leaves_of(codes, counts.terms, counts.signs, counts.thresholds)
+        guarding = np.ascontiguousarray(codes[guard.terms[:n_guards, 0, 0]].T), limits, trips
+        _learn(
+            leaves,
+            tables,
+            *guarding,
+            guard.shift,
+            rate_of(model.head),
+            counts.depth,
+            state,
+            flagged[rows],
+        )
+    groups = (
+        replace(counts, tables=tables),
+        *(replace(g, thresholds=limits, tables=trips) for g in guards),
     )
+    layer, baseline = Layer(groups, state[-1:].astype(np.int32)), Baseline(*state[:-1].tolist())
     return replace(model, encoder=encoder, layer=layer, baseline=baseline), flagged
 
 
@@ -76,13 +89,31 @@ def _count_step(familiarity: int) -> int:
     return (32 - (familiarity & 15)) * 45056 >> (familiarity >> 4)
 
 
+@inlined
+def _ask_guards(codes: Any, limits: Any, trips: Any, give_way: bool) -> int:
+    """How many trip. If they give way, their limits move beyond these codes."""
+    tripped = 0
+    for guard in range(len(codes)):
+        code = np.int64(codes[guard])
+        leaf = (code > limits[guard, 0]) + 2 * (code > limits[guard, 1])
+        tripped += trips[guard, leaf, 0]
+        if give_way and trips[guard, leaf, 0]:
+            if leaf >= 2:
+                limits[guard, 1] = min(code + _GIVE, 255)
+            elif code:
+                limits[guard, 0] = max(code - _GIVE, 0)
+            else:
+                trips[guard, leaf, 0] = 0
+    return tripped
+
+
 @kernel
 def _learn(
     leaves: Any,
-    guard_leaves: Any,
     tables: Any,
-    guards: Any,
-    n_guards: int,
+    guarded: Any,
+    limits: Any,
+    trips: Any,
     guard_shift: int,
     rate: int,
     depth: int,
@@ -92,18 +123,11 @@ def _learn(
     pace, level, clock, due, step, dither, quiet, strays, _, bias = state
     n_ferns = len(tables)
     for row in range(len(flagged)):
-        score, trips = bias, 0
+        score, tripped = bias, _ask_guards(guarded[row], limits, trips, strays >= _STRAYS)
         for fern in range(n_ferns):
-            score += tables[fern, leaves[row, fern]]
-        for guard in range(n_guards):
-            trips += guards[guard, guard_leaves[row, guard]]
-        flagged[row] = score + (trips << guard_shift) > 0
-
-        if trips and strays < _STRAYS:
-            strays += 1
-        elif trips:
-            for guard in range(n_guards):
-                guards[guard, guard_leaves[row, guard]] = 0
+            score += tables[fern, leaves[row, fern], 0]
+        flagged[row] = score + (tripped << guard_shift) > 0
+        strays += tripped > 0 and strays < _STRAYS
 
         if flagged[row]:
             bias, quiet = bias - step, 0
@@ -120,7 +144,7 @@ def _learn(
         bias = min(max(bias + (n_ferns * level >> 16) - before, -MOST_BIAS), MOST_BIAS - 1)
         fades = hand != clock >> (32 - depth)
         for fern in range(n_ferns):
-            entries, dither = tables[fern], (dither * 25173 + 13849) % 65536
+            entries, dither = tables[fern, :, 0], (dither * 25173 + 13849) % 65536
             entry = entries[leaves[row, fern]]
             entries[leaves[row, fern]] = max(
                 entry - (_count_step(UNSEEN - entry) + dither >> 16), 0

@@ -14,7 +14,7 @@ from edgeferns.model.encoder import FLOAT_SHIFTS, INTEGER_SHIFTS, MAX_FLOAT_OFFS
 from edgeferns.train.task import Task
 
 TAIL = 0.005  # of the rows lie beyond each end of the bulk
-_LEAST_MARGIN = 0.5  # of a feature's range
+_LEAST_MARGIN = 0.25  # of the way from a feature's mean to its extreme
 _GUARDS_SHARE = 0.25  # of the false alarms
 _FAR = 255  # the code of what training never saw
 _GUARD_TABLE = ((1,), (0,), (1,), (1,))  # only "above the low limit and not the high one" is quiet
@@ -30,8 +30,11 @@ class Watch:
 
 def watch_columns(
     task: Task, columns: Sequence[int], blocks: NDArray[np.intp], false_alarms: float
-) -> list[Watch]:
-    """The margin is the least at which the guards seldom trip on a block that is held out."""
+) -> tuple[list[Watch], NDArray[np.bool_]]:
+    """The watches, and the rows that would trip a guard if their block had been held out.
+
+    The guards' margin is the least at which those rows are few.
+    """
     numbers = [column for column in columns if column not in task.categorical]
     finite, endless = np.zeros(len(blocks)), np.zeros(len(blocks), bool)
     for column in numbers:
@@ -40,14 +43,16 @@ def watch_columns(
         finite = np.maximum(finite, np.where(np.isfinite(excess), excess, 0))
     allowed = _GUARDS_SHARE * false_alarms
     margin = max(float(np.quantile(finite, 1 - allowed, method="higher")), _LEAST_MARGIN)
+    margin *= 1 + max(-math.log(allowed * len(blocks)), 0)  # too few rows show too little
     # Where features are often constant but for one block, the wholly constant ones may be too.
     steady = endless.mean() <= allowed
-    return [
+    watches = [
         _category(column, task.X[:, column])
         if column in task.categorical
         else _number(column, task.X[:, column], margin, steady)
         for column in columns
     ]
+    return watches, (finite > margin) | (endless & steady)
 
 
 def encoder_of(watches: Sequence[Watch]) -> Encoder:
@@ -67,17 +72,26 @@ def guards_of(watches: Sequence[Watch], encoder: Encoder, shift: int) -> tuple[G
 
 
 def _excess(values: NDArray[np.float64], blocks: NDArray[np.intp]) -> NDArray[np.float64]:
-    """How far each value lies outside the other blocks' range, in widths of that range."""
+    """How far each value lies outside the other blocks' range, in units of `_reaches`."""
     excess, known = np.zeros(len(values)), np.isfinite(values)
     if not known.any():
         return excess
     for block in blocks[known][[values[known].argmin(), values[known].argmax()]]:
         own, others = known & (blocks == block), values[known & (blocks != block)]
         if len(others):
-            beyond = np.maximum(others.min() - values[own], values[own] - others.max())
+            beyond = np.array([others.min() - values[own], values[own] - others.max()])
             with np.errstate(all="ignore"):
-                excess[own] = np.where(beyond > 0, beyond / np.ptp(others), 0)
+                excess[own] = np.where(beyond > 0, beyond / _reaches(others)[:, None], 0).max(
+                    axis=0
+                )
     return excess
+
+
+def _reaches(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From the mean to the least value and to the greatest, but a quarter of the range at least."""
+    return np.maximum(np.abs(values.mean() - [values.min(), values.max()]), np.ptp(values) / 4) * (
+        np.ptp(values) > 0
+    )
 
 
 def _number(column: int, given: NDArray[Any], margin: float, steady: bool) -> Watch:
@@ -88,28 +102,27 @@ def _number(column: int, given: NDArray[Any], margin: float, steady: bool) -> Wa
     bulk = np.quantile(values, (TAIL, 1 - TAIL), method="nearest")
     bulk = bulk if bulk[0] < bulk[1] else np.array([least, most])
     mean = float(values.clip(*bulk).mean())
-    room = margin * (most - least or abs(mean) or 1) + (not floats)
+    below, above = margin * (_reaches(values) if least < most else np.full(2, abs(mean) or 1))
+    limits = least - below - (not floats), most + above + (not floats)
 
-    def line(low: float, high: float) -> Linear:
+    def line(low: float, high: float, least_shift: int = FLOAT_SHIFTS[0]) -> Linear:
         shifts = FLOAT_SHIFTS if floats else INTEGER_SHIFTS
         unit = max(max(high - mean, mean - low) / (CENTRE - 3), 2.0 ** shifts[0])
         unit = max(unit, 2 * abs(mean) / MAX_FLOAT_OFFSET)
-        shift = min(math.ceil(math.log2(unit)), shifts[-1])
+        shift = min(max(math.ceil(math.log2(unit)), least_shift), shifts[-1])
         offset = math.floor(math.ldexp(mean, -shift)) - CENTRE
         return Linear(
             column, shift, min(max(offset, -MAX_FLOAT_OFFSET), MAX_FLOAT_OFFSET - 1), _FAR
         )
 
-    fine, coarse = line(*bulk), line(least - room, most + room)
-    fine = coarse if coarse.shift <= fine.shift + 1 or least == most else fine
+    fine, coarse = line(*bulk), line(*limits)
+    if coarse.shift <= fine.shift + 1 or least == most:  # one code serves both, with room to give
+        fine = coarse = line(*limits, least_shift=fine.shift + (floats or fine.shift > 0))
     if np.isnan(given).any():
         fine, coarse = replace(fine, missing=0), replace(coarse, missing=CENTRE)
-    low, high = (
-        math.floor(math.ldexp(end, -coarse.shift)) - coarse.offset
-        for end in (least - room, most + room)
-    )
-    limits = np.finfo(given.dtype) if floats else np.iinfo(given.dtype)
-    reachable = float(limits.min) < least - room or most + room < float(limits.max)
+    low, high = (math.floor(math.ldexp(end, -coarse.shift)) - coarse.offset for end in limits)
+    possible = np.finfo(given.dtype) if floats else np.iinfo(given.dtype)
+    reachable = float(possible.min) < limits[0] or limits[1] < float(possible.max)
     fits = low > 0 and high < _FAR and not np.isinf(given).any()
     if not (fits and reachable and (steady or least < most)):
         return Watch(fine)

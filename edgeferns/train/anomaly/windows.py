@@ -5,22 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgeferns.model import Model
+from edgeferns.model import Model, Window
 from edgeferns.model.window_cost import window_cost
 from edgeferns.model.window_kernel import Statistic
 from edgeferns.train.task import Task
 from edgeferns.train.windows import candidate_window, with_window, worthwhile
 
-_MERITS: dict[int, float] = {
-    Statistic.DEVIATION: 3,
-    Statistic.MEAN: 2,
-    Statistic.STEP: 2,
-    Statistic.BAND: 1,
-    Statistic.CORRELATION: 1,
-    Statistic.CROSSINGS: 1,
-    Statistic.MINIMUM: 1,
-    Statistic.MAXIMUM: 1,
-}
+_MERITS: dict[int, float] = {Statistic.DEVIATION: 3, Statistic.MEAN: 2, Statistic.STEP: 2}  # or 1
 _FERNS_CODE, _FERNS_SHARE = 500, 0.3  # bytes that the features must leave, and of the budget too
 
 
@@ -28,16 +19,21 @@ def fit_windows(
     task: Task, flash: int, hop: int | None, fit: Callable[[Task, int], Model]
 ) -> Model:
     """`fit(task, flash)` trains on a table."""
-    candidates, dtype = candidate_window(task.inputs, task.X, hop), task.inputs.dtype
-    # A fault can show at any frequency, so wide bands come before narrow ones.
-    merits = [
-        _MERITS[f.statistic]
-        * (1 + np.log2(1 + f.last - f.first) / 4 if f.last else 1)
-        / (1 + bool(f.last))
-        for f in candidates.features
-    ]
-    reserved = _FERNS_CODE + int(_FERNS_SHARE * flash)
-    window = worthwhile(candidates, dtype, np.array(merits), flash, reserved)
+    candidates, dtype = _tiled(candidate_window(task.inputs, task.X, hop)), task.inputs.dtype
+    merits = np.array([_MERITS.get(feature.statistic, 1.0) for feature in candidates.features])
+    window = worthwhile(candidates, dtype, merits, flash, _FERNS_CODE + int(_FERNS_SHARE * flash))
     table = replace(task, inputs=window.outputs(task.inputs), X=window.compute(task.X))
     model = fit(replace(table, time_ordered=True), flash - window_cost(window, dtype).flash)
     return with_window(model, task.inputs, window)
+
+
+def _tiled(window: Window) -> Window:
+    """A fault can show at any frequency, so keep narrow bands that cover all of them."""
+    kept, reached = [], [0] * len(window.scales)
+    for position, feature in sorted(enumerate(window.features), key=lambda each: each[1].last):
+        if feature.statistic != Statistic.BAND:
+            kept.append(position)
+        elif feature.first <= reached[feature.scale] + 1 <= feature.last:
+            kept.append(position)
+            reached[feature.scale] = feature.last
+    return window.keeping(kept)
