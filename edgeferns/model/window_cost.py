@@ -21,7 +21,7 @@ _PRICES: dict[int, tuple[int, int, int]] = {
     Statistic.DEVIATION: (68, 130, 9),
     Statistic.CROSSINGS: (68, 70, 10),
     Statistic.TREND: (80, 80, 10),
-    Statistic.CORRELATION: (264, 760, 27),
+    Statistic.CORRELATION: (292, 800, 28),
     Statistic.BAND: (548, 160, 0),
 }
 
@@ -36,7 +36,7 @@ def window_cost(window: Window, dtype: str) -> WindowCost:
     floats, used = dtype == "float32", window.statistics
     length, channels = window.length, len(window.scales)
     centres = max(used) >= Statistic.DEVIATION
-    code = 636 + 104 * floats + 64 * (length > 64) + 48 * (window.hop < length) + 52 * centres
+    code = 644 + 104 * floats + 64 * (length > 64) + 48 * (window.hop < length) + 52 * centres
     code += 20 * bool(used & _LOGARITHMS) + 48 * bool(used & _PRODUCTS)
     code += sum(_PRICES[statistic][0] for statistic in used)
     tables = 8 * channels + 4 * len(window.features)
@@ -55,4 +55,4 @@ def window_cost(window: Window, dtype: str) -> WindowCost:
     instructions += 15 * sum(band.last - band.first + 1 for band in bands)
 
     values = window.work_size + len(window.features) + channels * length
-    return WindowCost(code + tables, instructions, 256 + 2 * values)
+    return WindowCost(code + tables, instructions, 268 + 2 * values)
