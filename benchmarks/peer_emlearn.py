@@ -68,12 +68,14 @@ def _loadable_bytes(forest: Any) -> int:
     return int(8 * len(leaves) + np.unique(np.rint(7 * leaves), axis=0).size)
 
 
-def measure_emlearn(data: Data, budgets: Sequence[int]) -> list[Result]:
+def measure_emlearn(data: Data, budgets: Sequence[int], inline: bool = False) -> list[Result]:
+    """The most accurate setting at each budget; if `inline`, of the quick form alone."""
     data = Data(data.name, *_as_integers(data))
     parts, results = data.tuning_split(), []
     for budget in budgets:
         counts = [n for n in (1, 3, 6, 12, 24) if budget / 2**15 <= n <= budget / 2**9]
-        methods = ["inline"] + ["loadable"] * (data.X_train.shape[1] <= 127 and budget >= 2**13)
+        loads = not inline and data.X_train.shape[1] <= 127 and budget >= 2**13
+        methods = ["inline", "loadable"][: 1 + loads]
         kinds = (RandomForestClassifier, ExtraTreesClassifier)
         settings = [Setting(*choice) for choice in product(kinds, counts, methods)]
         scores = Parallel(-1, prefer="threads")(

@@ -4,6 +4,8 @@ Both use rows that the ferns have not seen, since training rows stop sooner than
 needs labels: the harm of stopping is how much likelier the whole model finds its own answer.
 """
 
+from collections.abc import Iterator
+from itertools import combinations_with_replacement, product
 from typing import Any
 
 import numpy as np
@@ -38,18 +40,29 @@ class Trial:
 
     def margins_within(self, instructions: float) -> list[int]:
         """The least harm for that mean. A margin of 0 ends the model; one of NEVER is no exit."""
-        best = self._margins_at(_LOWEST_PRICE)
-        if self.mean_bound(best) <= instructions:
-            return best
-        low, high, best = _LOWEST_PRICE, 1.0, [0] * len(best)
+        dear = self._margins_at(_LOWEST_PRICE)
+        if self.mean_bound(dear) <= instructions:
+            return dear
+        low, high, cheap = _LOWEST_PRICE, 1.0, [0] * len(dear)
         for _ in range(_BISECTIONS):
             price = (low * high) ** 0.5
             margins = self._margins_at(price)
             if self.mean_bound(margins) <= instructions:
-                high, best = price, margins
+                high, cheap = price, margins
             else:
-                low = price
-        return best
+                low, dear = price, margins
+        # No price may hit the budget, since exits come and go whole. Approach it from both sides.
+        near = [cheap, *(each for start in (cheap, dear) for each in _nudged(start))]
+        near += [[NEVER] * stage + [0] * (len(dear) - stage) for stage in range(len(dear))]
+        return min(
+            (each for each in near if self.mean_bound(each) <= instructions),
+            key=self._harm,
+            default=cheap,
+        )
+
+    def _harm(self, margins: list[int]) -> float:
+        stops = self._reaching(margins).sum(axis=0) - 1
+        return float(np.take_along_axis(self._harms, stops[None], axis=0).mean())
 
     def mean_bound(self, margins: list[int]) -> float:
         """What the mean instructions of many more such rows will not exceed."""
@@ -79,3 +92,14 @@ class Trial:
                 if margins[stage] < NEVER:
                     onward = np.where(leads >= margins[stage], stopping[stage], onward + checks)
         return margins
+
+
+def _nudged(margins: list[int]) -> Iterator[list[int]]:
+    """With a run of the exits' margins moved a little."""
+    exits = [stage for stage in range(margins.index(0)) if margins[stage] < NEVER]
+    step = max((margins[stage] for stage in exits), default=0) // 32 + 1
+    for (first, last), steps in product(combinations_with_replacement(exits, 2), (-2, -1, 1, 2)):
+        yield [
+            max(margin + steps * step, 1) if stage in exits and first <= stage <= last else margin
+            for stage, margin in enumerate(margins)
+        ]

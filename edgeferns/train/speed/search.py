@@ -41,6 +41,7 @@ def _starting_points(limits: Recipe, task: Task) -> list[Recipe]:
     """Unrolled ferns are quick but large, so loops win where flash is the tighter budget."""
     quick = replace(limits, depth=5, bits=UNROLLED_BITS, pair_share=0.35, dropout=0.03)
     shapes = [quick, replace(quick, depth=4), replace(quick, depth=4, distillation=1)]
+    shapes += [replace(quick, mixing=0.25), replace(quick, depth=6, pair_share=0, mixing=0.25)]
     shapes += [replace(quick, depth=4, bits=2 if len(task.labels) <= 12 else 1, pair_share=0.7)]
     folded = [replace(shape, pair_share=0, encoder_share=0) for shape in shapes[:3]]
     return [*(folded if task.needs_encoder else ()), *shapes]

@@ -22,8 +22,8 @@ from edgeferns.train.speed.exits import NEVER, Trial
 from edgeferns.train.speed.stages import BIAS_ROOM, UNROLLED_BITS, Stages, unrolls
 from edgeferns.train.task import Task
 
-_WORST_CASE = 4  # times the budget for the mean, at most
-_FIRST_STAGE = 0.42  # of the ferns that the budget pays for, at most
+_WORST_CASE = 4  # times the budget for the mean, about
+_FIRST_STAGE = 0.45  # of the ferns that the budget pays for, at most
 _MOST_COUNTED_ROWS = 5000
 _NO_ROOM = "not even one fern fits the budgets; raise them"
 
@@ -73,13 +73,15 @@ class SpeedTrainer(Trainer):
         one, many = (self._sketch_cost(recipe, count) for count in (1, 25))
         each = max((many.instructions - one.instructions) / 24, 1)
         paid = 1 + (limit.instructions - one.instructions) / each
-        reach = paid if self._counted is None else _WORST_CASE * paid
+        beyond = 0 if self._counted is None else (_WORST_CASE - 1) * limit.instructions / each
         room = 1 + (limit.flash - one.flash) / max((many.flash - one.flash) / 24, 1)
         most = MOST_FERNS if shape.columns == 1 else (LANE - BIAS_ROOM) * 2 // 3
-        count = int(min(reach, room, most if unrolls(shape) else MAX_FERNS))
+        count = int(min(paid + beyond, room, most if unrolls(shape) else MAX_FERNS))
         if min(paid, count) < 1:
             return None
-        fewest = count if self._counted is None else _FIRST_STAGE * min(paid, count)
+        fewest = (
+            count if self._counted is None else min(paid, max(_FIRST_STAGE * min(paid, count), 4))
+        )
         settings = recipe.dropout, recipe.distillation, recipe.sweeps
         stages = Stages.down_to(shape, count, fewest)
         return SpeedPlan(
