@@ -1,9 +1,10 @@
 """What a model costs on a Cortex-M0+, known without a compiler.
 
-Data bytes are exact. The figures for code are the tightest bounds that held for random models
-under arm-none-eabi-gcc and clang at -Os, and tests/test_cost.py holds them against both.
+Data and assembly are counted exactly. The figures for C are the tightest bounds that held for
+random models under arm-none-eabi-gcc and clang at -Os, and the tests hold them against both.
 """
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -44,6 +45,9 @@ class Cost:
         )
 
 
+_LEAD = Cost(flash=64, ram=16)  # ferns_lead, which all exits share
+
+
 def parse_bytes(size: str | int, what: str = "flash budget") -> int:
     """Read a size such as 8192, "8k", "8 KiB" or "0.5M". A k is always 1,024 bytes."""
     match = re.fullmatch(r"\s*(\d+|\d*\.\d+)\s*(?:([km])i?)?(?:b|bytes)?\s*", str(size).lower())
@@ -73,9 +77,8 @@ def model_cost(model: Model) -> Cost:
 def mean_instructions(model: Model) -> int:
     """The most that a prediction takes on average, for samples like the training rows."""
     worst, counted = model_cost(model).instructions, model.layer.mean_instructions
-    return round(
-        worst - _ferns_cost(model.without_window).instructions + counted if counted else worst
-    )
+    saved = _ferns_cost(model.without_window).instructions - counted if counted else 0
+    return math.ceil(worst - max(saved, 0))
 
 
 class Route(NamedTuple):
@@ -111,9 +114,8 @@ def _ferns_cost(model: Model) -> Cost:
         return Cost(flash, worst, code.stack + 32 + 5 * max(columns, 2))
     groups = [(Shape.of(group, model), group.n_ferns) for group in layer.groups]
     cost = layer_cost(groups, Constant("bias", layer.bias.tolist(), signed=True).size)
-    cost += sum(
-        (_check_cost(columns) for _ in layer.exits), Cost(64, 0, 16) if layer.exits else Cost()
-    )
+    if layer.exits:
+        cost = sum((_check_cost(columns) for _ in layer.exits), cost + _LEAD)
     for group, (shape, _) in zip(layer.groups, groups, strict=True):
         if isinstance(group, SparseGroup):
             steps = sum(size.bit_length() for size in group.sizes.tolist())  # of the bisections
@@ -167,13 +169,9 @@ def layer_cost(groups: Sequence[tuple[Shape, int]], bias_size: int) -> Cost:
     if all(ThumbLoop.suits(shape) for shape, _ in groups):
         loops = [ThumbLoop(shape, ferns) for shape, ferns in groups]
         data = sum(ferns * shape.fern_bytes for shape, ferns in groups)
+        code = sum(loop.flash + 32 for loop in loops) + 152 + 20 * (columns > 2)
         return Cost(
-            sum(loop.flash + 32 for loop in loops)
-            + data
-            + bias
-            + 152
-            + 20 * (columns > 2)
-            + _MARGIN,
+            code + data + bias + _MARGIN,
             sum(loop.instructions + 10 for loop in loops) + 36 + 20 * columns,
             max(loop.stack for loop in loops) + 40 + 4 * max(columns, 2),
         )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edgeferns.errors import EdgefernsError, require
 from edgeferns.model import ClassHead, Encoder, Group, Model
-from edgeferns.model.cost import Cost, encoder_cost, model_cost
+from edgeferns.model.cost import Cost, encoder_cost, model_cost, route
 from edgeferns.model.layout import SIGNS, Shape
 from edgeferns.model.prune import without_unused_channels
 from edgeferns.model.unrolled import LANE, MOST_FERNS
@@ -25,6 +25,7 @@ from edgeferns.train.task import Task
 _WORST_CASE = 4  # times the budget for the mean, about
 _FIRST_STAGE = 0.45  # of the ferns that the budget pays for, at most
 _MOST_COUNTED_ROWS = 5000
+_DEAREST_NODE = Cost(40, 10)  # beyond a sketch's, for a far feature or one with gaps
 _NO_ROOM = "not even one fern fits the budgets; raise them"
 
 
@@ -104,7 +105,8 @@ class SpeedTrainer(Trainer):
         shift = score_shift(shape.bits)
         ferns = Group(terms, signs, np.full(size, 127), tables, shape.bits, shift)
         layer = Stages(shape, (count,)).layer(ferns, np.zeros(shape.columns), np.ones(count) * 128)
-        return model_cost(Model(self.task.inputs, encoder, layer, ClassHead(self.task.labels, 1)))
+        model = Model(self.task.inputs, encoder, layer, ClassHead(self.task.labels, 1))
+        return model_cost(model) + _DEAREST_NODE
 
     def train(self, plan: Plan, effort: Effort, calibration: Calibration) -> Model:
         assert isinstance(plan, SpeedPlan)
@@ -131,16 +133,18 @@ class SpeedTrainer(Trainer):
     def _with_exits(
         self, cascade: Cascade, plan: SpeedPlan, calibration: Calibration, X: NDArray[Any]
     ) -> Model:
-        model = self._staged(cascade, plan, calibration)
-        encoding = encoder_cost(model.encoder, model.inputs.dtype).instructions
-        margins = Trial(model, X).margins_within(plan.limit.instructions - encoding - 1)
-        kept = [stage for stage in range(margins.index(0) + 1) if margins[stage] < NEVER]
-        cascade.stages = replace(cascade.stages, ends=tuple(cascade.stages.ends[s] for s in kept))
-        margins = [margins[stage] for stage in kept]
-        model = self._staged(cascade, plan, calibration, margins[:-1])
-        mean = math.ceil(Trial(model, X).mean_bound(margins))
-        require(mean + encoding <= plan.limit.instructions, _NO_ROOM)
-        return replace(model, layer=replace(model.layer, mean_instructions=mean))
+        model, ends = self._staged(cascade, plan, calibration), cascade.stages.ends
+        trial, allowed = Trial(model, X), plan.limit.instructions - _encoding(model)
+        for share in (1, 0.98, 0):  # without the other exits, the code can differ by a little
+            margins = trial.margins_within(share * allowed)
+            kept = [stage for stage in range(margins.index(0) + 1) if margins[stage] < NEVER]
+            cascade.stages = replace(cascade.stages, ends=tuple(ends[stage] for stage in kept))
+            margins = [margins[stage] for stage in kept]
+            model = self._staged(cascade, plan, calibration, margins[:-1])
+            mean = math.ceil(Trial(model, X).mean_bound(margins))
+            if mean + _encoding(model) <= plan.limit.instructions:
+                return replace(model, layer=replace(model.layer, mean_instructions=mean))
+        raise EdgefernsError(_NO_ROOM)
 
     def _staged(
         self, cascade: Cascade, plan: Plan, calibration: Calibration, margins: Any = None
@@ -152,9 +156,15 @@ class SpeedTrainer(Trainer):
 
 
 def _fits(model: Model, limit: Cost) -> bool:
+    """Whether it has room, and would be in time if every sample took the first exit."""
+    stops, check = route(model)
+    soonest = _encoding(model) + stops[0] + check(None)
     cost = model_cost(model)
-    in_time = bool(model.layer.exits) or cost.instructions <= limit.instructions
-    return in_time and cost.flash <= limit.flash
+    return cost.flash <= limit.flash and min(soonest, cost.instructions) <= limit.instructions
+
+
+def _encoding(model: Model) -> float:
+    return encoder_cost(model.encoder, model.inputs.dtype).instructions
 
 
 def _simplest(recipe: Recipe) -> list[Recipe]:
