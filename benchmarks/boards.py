@@ -23,7 +23,7 @@ from edgeferns.device.emulator import emulated
 from edgeferns.device.firmware import build_firmware
 from edgeferns.emit.c_text import numbers
 from edgeferns.files import RESOURCES
-from edgeferns.measure.cortex_m0 import Chip
+from edgeferns.measure.chip import Chip
 from edgeferns.measure.tools import ARM_GCC
 from edgeferns.protocol import blob
 

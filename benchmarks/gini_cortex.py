@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeferns.measure.cortex_m0 import OUTPUT, Chip
+from edgeferns.measure.chip import OUTPUT, Chip
 from edgeferns.measure.tools import WARNINGS, arm_compiler
 from edgeferns.train.gini.lists import presort
 

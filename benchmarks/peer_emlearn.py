@@ -18,7 +18,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from benchmarks.datasets import Data
 from benchmarks.result import Result
-from edgeferns.measure.cortex_m0 import INPUT, Chip
+from edgeferns.measure.chip import INPUT, Chip
 from edgeferns.measure.tools import ARM_GCC
 
 _ENTRIES = """

@@ -6,7 +6,7 @@ from models import make_model, make_regressor
 
 from edgeferns import EdgefernsError
 from edgeferns.measure import verify
-from edgeferns.measure.cortex_m0 import INPUT, Chip
+from edgeferns.measure.chip import INPUT, Chip
 from edgeferns.measure.tools import CHIPS, compiler_for
 from edgeferns.model.probes import probe_samples
 

@@ -12,7 +12,7 @@ from edgeferns.emit.c import render_header
 from edgeferns.emit.templates import render
 from edgeferns.emit.verilog import Ports, render_verilog
 from edgeferns.errors import EdgefernsError, require
-from edgeferns.measure.cortex_m0 import INPUT, OUTPUT, Chip, Footprint
+from edgeferns.measure.chip import INPUT, OUTPUT, Chip, Footprint
 from edgeferns.measure.design import Design
 from edgeferns.measure.simulation import simulate
 from edgeferns.measure.streaming import Stream
@@ -26,7 +26,7 @@ _NAME = "model"
 _PROBES = 256
 # The function of the scores that is compared beside them and the prediction, by kind of head.
 _DETAILS = {"class": "confidence", "value": "fixed", "anomaly": "is_anomaly"}
-_PREDICT, _SCORES, _DETAIL = range(3)  # the entries of measure/cortex_m0.c.j2
+_PREDICT, _SCORES, _DETAIL = range(3)  # the entries of measure/chip.c.j2
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def verify(
                 folder, _answers(model.head, stream.scores)[0]
             )
         else:
-            (folder / "main.c").write_text(render("measure/cortex_m0.c", **names))
+            (folder / "main.c").write_text(render("measure/chip.c", **names))
             chip = Chip(folder / "main.c", compiler, "-std=c99", *WARNINGS)
             answers = np.array([_ask(chip, sample, model.head) for sample in samples])
             answers = answers.astype(np.int32)  # registers are read as unsigned

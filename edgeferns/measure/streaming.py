@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from edgeferns.measure.cortex_m0 import INPUT, OUTPUT, Chip
+from edgeferns.measure.chip import INPUT, OUTPUT, Chip
 from edgeferns.model import Model
 
-_PUSH_SCORES = 3  # an entry of measure/cortex_m0.c.j2
+_PUSH_SCORES = 3  # an entry of measure/chip.c.j2
 
 
 class Stream:
