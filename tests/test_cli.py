@@ -53,6 +53,63 @@ def test_from_a_csv_to_a_verified_header(cli, sensors):
     assert all(word in out for word in ("equal", "emulated", "flash", "RAM", "instructions"))
 
 
+def test_a_value_is_trained_predicted_and_evaluated(cli, sensors):
+    frame = sensors[["x", "y"]].assign(load=3 * sensors.x - sensors.y)
+    frame.to_csv("load.csv", index=False)
+    status, out, errors = cli("train", "load.csv", "--flash", "1500", "-o", "m.ferns")
+    assert (status, "R²" in out, "--task regress" in errors) == (0, True, True)
+    predicted = np.array(cli("predict", "m.ferns", "load.csv")[1].split(), np.float32)
+    assert predicted.tolist() == load("m.ferns").predict(frame).tolist()
+    figures = json.loads(cli("evaluate", "m.ferns", "load.csv", "--json")[1])
+    assert figures["r2"] == pytest.approx(metrics.r2_score(frame.load, predicted), abs=1e-6)
+    assert figures["r2"] > 0.9
+
+
+def test_anomalies_in_a_log(cli):
+    assert cli("example", "vibration")[0] == 0
+    options = ("--task", "anomaly", "--window", 64, "--hop", 50, "--false-alarms", 0.05)
+    status, out, _ = cli("train", "vibration-moved.csv", *options, "-o", "m.ferns")
+    assert (status, "5% false alarms" in out, "1000 samples a second" in out) == (0, True, True)
+
+    model, log = load("m.ferns"), pd.read_csv("vibration-test.csv")
+    starts = np.arange(0, len(log) - 63, 50)
+    windows = log[["x", "y", "z"]].to_numpy()[starts[:, None] + np.arange(64)]
+    answers = cli("predict", "m.ferns", "vibration-test.csv")[1].split()
+    assert list(map(int, answers)) == model.predict(windows).tolist()
+    pure = starts % 5000 + 64 <= 5000
+    faulty, scores = log.state[starts[pure]] != "normal", model.scores(windows[pure])[:, 0]
+    figures = json.loads(cli("evaluate", "m.ferns", "vibration-test.csv", "--json")[1])
+    assert figures["auc"] == pytest.approx(metrics.roc_auc_score(faulty, scores))
+    assert figures["detected"] == metrics.recall_score(faulty, scores > 0) > 0.8
+    assert figures["false_alarms"] == np.mean(scores[~faulty] > 0) < 0.2
+    assert "false alarms" in cli("evaluate", "m.ferns", "vibration-normal.csv")[1]
+    assert cli("verify", "m.ferns", "vibration-test.csv")[0] == 0
+
+
+def test_an_early_exit_is_summed_up_by_its_mean_and_its_worst_case(cli, sensors):
+    status, out, _ = cli("train", "sensors.csv", "--optimize", "speed", "--flash", "2k", "-o", "m")
+    assert (status, "for any answer" in out) == (0, True)
+    assert ("on average" in out) == bool(load("m").layer.exits)
+
+
+def test_images_reach_a_fern_network(cli):
+    from nets import any_net
+
+    from edgeferns.nn import to_model
+
+    net, X = next(each for each in map(any_net, range(9)) if each[1].ndim == 4)
+    model = to_model(net, X)
+    model.save("m.ferns")
+    np.savez("images.npz", X=X[:40], y=model.predict(X[:40]))
+    assert cli("predict", "m.ferns", "images.npz")[1].split() == list(
+        map(str, model.predict(X[:40]))
+    )
+    assert json.loads(cli("evaluate", "m.ferns", "images.npz", "--json")[1])["accuracy"] == 1
+    assert cli("verify", "m.ferns", "images.npz")[0] == 0
+    assert cli("export", "m.ferns", "--to", "cmake", "-o", "library")[0] == 0
+    assert "export it to C" in cli("export", "m.ferns", "--to", "micropython", "-o", "py")[2]
+
+
 def test_values_that_are_not_taken_as_written_get_a_note(cli):
     inputs = Inputs("int16", ("level", "mode"), {1: ("off", "on")})
     replace(make_model(dtype="int16", features=2, channels=(2, 0, 0)), inputs=inputs).save(
@@ -86,6 +143,12 @@ def test_many_classes_and_unknown_labels_are_evaluated(cli, rng):
         ("train empty.csv -o new", "is empty"),
         ("train one.npz -o new", "only one class"),
         ("train real.npz --task classify -o new", "pass --task regress"),
+        ("train sensors.csv --false-alarms 0.1 -o new", "--task classify takes no --false-alarms"),
+        ("train sensors.csv --task regress -o new", "a regression needs numbers"),
+        ("train sensors.csv --task regress --method extra -o new", "only classifies"),
+        ("train sensors.csv --hop 4 -o new", "--hop goes with --window"),
+        ("train sensors.csv --window 9999 -o new", "from 2 to 4,096"),
+        ("train sensors.csv --window 200 -o new", "line 2: the recording"),
         ("predict m.ferns sensors.csv", "'f0' is missing"),
         ("predict m.ferns one.npz", "rows of 12 features"),
         ("predict cut.ferns sensors.csv", "truncated"),

@@ -208,6 +208,7 @@ def test_labels_keep_their_meaning(cells, labels, read):
             f"Temperature,Brightness,Setting,Activity\n{with_line(1, 'aaaaaa,b,c,d')}",
             "lines 1 and 2",
         ),
+        (csv(CLEAN.assign(state=["high", *RNG.random(59)])), "line 2: .* 'state' holds the text"),
         ("a;b\n1,234;x\n2,500;y\n", "line 2: '1,234' could have a decimal comma"),
         (csv(CLEAN[["state"]], index=True), "no feature is left"),
     ],
@@ -216,6 +217,36 @@ def test_labels_keep_their_meaning(cells, labels, read):
 def test_a_bad_file_names_its_cause(content, cause, read):
     with pytest.raises(EdgefernsError, match=f"data.csv: .*{cause}"):
         read(content)
+
+
+@pytest.mark.parametrize("spelling", ["{:.2f}", "{:,.2f}", "{:_.2f}", "{:.2f} rpm"])
+def test_a_target_of_fractions_is_a_value(spelling, read):
+    values = (100 * CLEAN.temp + 0.25).round(2)
+    data = read(csv(CLEAN.assign(state=values.map(spelling.format))).replace("_", " "))
+    assert (data.goal.task, data.y.tolist()) == ("regress", values.tolist())
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "normal"),
+    [
+        ("y", "OK bad", "OK"),
+        ("anomaly", "1 0", "0"),
+        ("label", "1 -1", "1"),
+        ("normal", "0 1", "1"),
+    ],
+)
+def test_a_detector_learns_the_normal_rows(name, labels, normal, read):
+    frame = FEATURES.assign(**{name: np.resize(labels.split(), 60)})
+    data = read(csv(frame), goal=Goal("anomaly"))
+    assert data.X.temp.tolist() == frame.temp[frame[name] == normal].tolist()
+    assert list(data.X) == list(FEATURES)
+
+
+def test_a_detector_needs_no_labels(read):
+    assert read(csv(FEATURES.iloc[:, :2]), goal=Goal("anomaly")).X.shape == (60, 2)
+    with pytest.raises(EdgefernsError, match="--normal; or if these are no labels, --keep"):
+        read(csv(FEATURES), goal=Goal("anomaly"))
+    assert read(csv(FEATURES), goal=Goal("anomaly"), keep=["mode"]).X.shape == (60, 3)
 
 
 def expected(columns=tuple(CLEAN), labels=("none", "run", "walk")):

@@ -71,6 +71,7 @@ MOMENTS = pd.Timestamp("2024-03-01 23:59:57") + pd.to_timedelta(20 * ROW, "ms")
 SAME = {
     "clean": LOG,
     "label first": LOG.iloc[:, ::-1][["label", "ax", "ay", "time_ms", "subject"]],
+    "a column of remarks": LOG.assign(remarks="checked"),
     "no clock": LOG.drop(columns="time_ms"),
     "no ids, and a clock that restarts": LOG.drop(columns="subject"),
     "ids under any name": LOG.drop(columns="time_ms").rename(columns={"subject": "wer"}),

@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 import yaml
 from models import make_detector, make_model, make_regressor
+from nets import any_net
 from window_models import random_window, window_inputs, windowed
 
 from edgeferns import EdgefernsError, export
 from edgeferns.model import ClassHead, Source
+from edgeferns.nn import to_model
 
 ROOT = Path(__file__).parent.parent
 ARDUINO = (
@@ -33,6 +35,7 @@ MODELS = {
     "class": lambda: replace(make_model(classes=2), head=ClassHead(('é "a" %s', "*/b"), 0.1)),
     "value": lambda: make_regressor(dtype="float32", features=20, channels=(5, 2, 1)),
     "anomaly": lambda: streaming(make_detector, "int16"),
+    "network": lambda: to_model(*any_net(0)),
     "gestures": lambda: streaming(make_model, "float32"),
 }
 

@@ -12,6 +12,7 @@ from subprocess import TimeoutExpired
 import typer
 
 from edgeferns.cli import board, core, demo, device, export, importing, inference, report, train
+from edgeferns.cli.output import note
 from edgeferns.errors import EdgefernsError
 
 app = typer.Typer(
@@ -46,6 +47,8 @@ def main() -> None:
     # The libraries make many objects that stay. Searching them for garbage is a quarter of a run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    note.cache_clear()
     try:
         app(prog_name="edgeferns")
     except OSError as error:

@@ -36,7 +36,7 @@ def export(
     for path in emit.export(loaded, to, output, name, bus_width=bus_width):
         show("wrote", path)
     if to == "verilog":
-        show_ports(Ports(Circuit(loaded), bus_width), name)
+        show_ports(Ports(Circuit(loaded), bus_width), name, loaded.head.kind)
 
 
 def verify(

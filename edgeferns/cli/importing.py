@@ -57,7 +57,7 @@ def import_model(
     if dataset and dataset.target:
         model = with_source(model, dataset)
     model.save(output)
-    show_cost(model, None, budget)
+    show_cost(model, budget)
     show("saved", output)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -19,6 +20,7 @@ def show(name: str, value: object) -> None:
     typer.echo(f"{name:<13} {printable(value)}")
 
 
+@cache  # a file that is read twice gives each note once
 def note(text: str) -> None:
     typer.echo(f"note: {printable(text)}", err=True)
 
@@ -91,16 +93,17 @@ def _target(dataset: "Dataset") -> str:
     return f"{name}, with {len(classes)} classes: {few(classes)}"
 
 
-def show_cost(model: "Model", X: Any, budget: int | None) -> None:
-    """What the model takes on a Cortex-M0+, by the cost model. X is typical of its samples."""
-    from edgeferns.model.cost import model_cost
+def show_cost(model: "Model", budget: int | None) -> None:
+    """What the model takes on a Cortex-M0+, by the cost model."""
+    from edgeferns.model.cost import mean_instructions, model_cost
 
     cost, limit = model_cost(model), f" of {budget:,}" if budget else ""
     show("flash", f"at most {cost.flash:,}{limit} bytes on Cortex-M0+")
-    show("instructions", f"about {cost.instructions:,.0f} an answer")
+    mean = f"{mean_instructions(model):,} on average, " if model.layer.exits else ""
+    show("instructions", f"at most {mean}{round(cost.instructions):,} for any answer")
 
 
-def show_ports(ports: "Ports", name: str) -> None:
+def show_ports(ports: "Ports", name: str, head: str) -> None:
     from edgeferns.model.lut_cost import FAMILIES, circuit_luts
 
     form = ports.circuit.format
@@ -109,7 +112,9 @@ def show_ports(ports: "Ports", name: str) -> None:
     kind = "fixed-point numbers" if form.inputs.dtype == "float32" else "integers"
     show("input", f"{ports.input_beats} x {ports.input_bits} bits: {kind} of {sizes} bits")
     show("format", f"at the head of {name}.v; InputFormat.of(model).pack(X) converts in Python")
-    show("output", f"{ports.output_beats} x {ports.output_bits} bits: the class, then the scores")
+    answer = {"class": "the class", "value": "a zero", "anomaly": "1 for an anomaly"}[head]
+    scores = "scores" if head == "class" else "score"
+    show("output", f"{ports.output_beats} x {ports.output_bits} bits: {answer}, then the {scores}")
     show("latency", f"{ports.latency} clocks")
     counts = (f"{circuit_luts(ports.circuit, family):,} on {family}" for family in FAMILIES)
     show("LUTs", f"at most {', '.join(counts)}")

@@ -150,7 +150,7 @@ def train(
     if luts:
         show("LUTs", f"at most {model_luts(model, estimator.family):,} of {luts:,}")
     budget = estimator.flash or ("8k" if method == Method.COMPACT and not luts else None)
-    show_cost(model, X, parse_bytes(budget) if budget else None)
+    show_cost(model, parse_bytes(budget) if budget else None)
     show("saved", output)
 
 

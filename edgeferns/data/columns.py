@@ -78,7 +78,9 @@ def read_for_training(table: Columns, options: TrainingOptions) -> Dataset:
     if options.target:
         column: int | None = locate(options.target, names)
     elif options.goal.task == ANOMALY:
-        column = find_labels(table, others, options.goal.normal is not None)
+        taken = options.columns_with_a_role(names)
+        among = [column for column in others if column not in taken]
+        column = find_labels(table, among, bool(among and options.goal.normal))
     else:
         require(len(others) > 1, "the file has one column; training needs features and a target")
         column = _default_target(names, others)
@@ -160,14 +162,15 @@ def _is_clock(table: Columns, column: int) -> bool:
 
 def find_labels(table: Columns, among: Sequence[int], required: bool = False) -> int | None:
     """The column that holds labels by the look of it, in a file that need not have any."""
-    for column in reversed(among):
+    ranked = []
+    for column in among:
         named = names_label(table.names[column])
         if named or (column == among[-1] and column in table.irregular):
-            cells = table.spelled(column)
-            few = cells.nunique() <= _MOST_LABELS and not holds_timestamps(cells)
+            count = (cells := table.spelled(column)).nunique()
+            few = count <= _MOST_LABELS and not holds_timestamps(cells)
             if few and (named or table.try_numbers(column)[1].mean() > 0.5):
-                return column
-    return among[-1] if required else None
+                ranked.append((count > 1, named, column))
+    return max(ranked)[-1] if ranked else among[-1] if required else None
 
 
 def find_target(table: Columns, names: Sequence[str], trained: str, among: list[int]) -> int | None:

@@ -47,6 +47,10 @@ class TrainingOptions:
     groups: Sequence[str] = ()
     log: LogFormat = LogFormat()
 
+    def columns_with_a_role(self, names: Sequence[str]) -> set[int]:
+        given = (*self.keep, *self.drop, *self.categorical, *self.groups)
+        return {locate(reference, names) for reference in given}
+
 
 @dataclass(frozen=True)
 class Expected:

@@ -29,7 +29,7 @@ def read_labels(
     else:
         # "true", "007" and "10kg" have values, but as labels they are names.
         plain = all(
-            re.fullmatch(r"[-+]?(?!0\d)[\d.,]+(e[-+]?\d+)?", text, re.I) for text in spellings
+            re.fullmatch(r"[-+]?(?!0\d)[\d., ']+(e[-+]?\d+)?", text, re.I) for text in spellings
         )
         numeric = plain and not is_text.any()
     if numeric:

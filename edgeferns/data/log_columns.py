@@ -27,7 +27,7 @@ def sort_out(
         if roles.left_out.get(column) == "dropped" or column in roles.kept:
             require(values is None or values.dtype != object, f"{name!r} holds text, not readings")
         elif bookkeeping.names_time(name) or roles.left_out.get(column) == "timestamp":
-            roles.leave_out(column, roles.left_out.get(column, "counter or clock"))
+            roles.leave_out(column, "timestamp")
         elif names_recordings(table, column, name, labels) or _marks_recordings(
             table, column, known_cuts, window
         ):

@@ -103,7 +103,7 @@ def _window(table: Columns, log: LogFormat) -> int:
 def _label_column(table: Columns, options: TrainingOptions) -> int | None:
     if "{label}" in (options.log.pattern or ""):
         return None
-    taken = {locate(reference, table.names) for reference in (*options.groups, *options.drop)}
+    taken = options.columns_with_a_role(table.names)
     among = [
         column
         for column, name in enumerate(table.names)

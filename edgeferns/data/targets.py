@@ -55,6 +55,10 @@ def read_target(table: Columns, column: int, goal: Goal, training: bool) -> Targ
         values = values[present]
     else:
         values, present = read_labels(table, column, goal.labels)
+        if values.dtype == object and not goal.task and len(pd.unique(values)) > len(values) / 2:
+            is_text = table.try_numbers(column)[1]
+            if is_text.mean() < 0.1:  # measurements, with a unit or with a stray word
+                values = table.numbers(column)[present]
     if not present.all():
         first = table.place(int(present.argmin()))
         notes.append(f"skipped {(~present).sum()} row(s) with no label, the first at {first}")
@@ -154,6 +158,6 @@ def _normal_label(labels: list[str], name: str, training: bool) -> str:
     require(
         len(found) == 1,
         f"which label of {name!r} is the normal one ({', '.join(sorted(labels)[:6])})? "
-        "Say it with --normal",
+        f"Say it with --normal{'; or if these are no labels, --keep or --drop them' * training}",
     )
     return found[0]
