@@ -14,11 +14,11 @@ FERNS_INLINE int32_t ferns_float_order(int32_t bits)
 FERNS_INLINE int32_t ferns_float_floor(int32_t bits, int shift)
 {
     const uint32_t mantissa = ((uint32_t)bits << 8 | 0x80000000) >> 1;
-    int down = 157 + shift - (int)((uint32_t)bits << 1 >> 24);
-    if (down < 0) down = 0;
-    if (down > 31) down = 31;
-    if ((uint32_t)bits > 0x80000000) return ~(int32_t)((mantissa - 1) >> down);
-    return (int32_t)(mantissa >> down);
+    const int down = 157 + shift - (int)((uint32_t)bits << 1 >> 24);
+    uint32_t sign = (uint32_t)bits << 1 ? 0 - ((uint32_t)bits >> 31) : 0;
+    FERNS_SETTLE(sign);
+    if ((unsigned)down > 31) return (int32_t)(down < 0 ? 0x40000000 ^ sign : sign);
+    return (int32_t)((mantissa + sign) >> down ^ sign);
 }
 
 /* value - offset, saturated to a byte. */

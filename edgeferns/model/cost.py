@@ -26,7 +26,7 @@ from edgeferns.model.window_cost import window_cost
 MAX_FLASH = 16 * 2**20
 
 _MARGIN = 40  # bytes, for the caller's own code and for other versions of the compilers
-_ENCODER_CODE = {"linear": (70, 164), "borders": (115, 146), "maps": (68, 109)}  # integer, float
+_ENCODER_CODE = {"linear": (70, 156), "borders": (115, 146), "maps": (68, 109)}  # integer, float
 _ENCODER_FRAME = 40
 _UNROLLED_HEAD = 200  # bytes
 _CALL_INSTRUCTIONS = 8  # of predict, around the unrolled code
@@ -155,7 +155,7 @@ def encoder_cost(encoder: Encoder, dtype: str) -> Cost:
     code = sum(_ENCODER_CODE[kind][floats] for kind in packed)
     instructions = (
         16
-        + len(encoder.linear) * (24 + 38 * floats)
+        + len(encoder.linear) * (24 + 27 * floats)
         + sum(30 + 16 * floats + 13 * len(c.borders).bit_length() for c in encoder.borders)
         + len(encoder.categories) * (22 + 17 * floats)
     )
