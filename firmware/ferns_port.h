@@ -31,10 +31,15 @@
 #endif
 
 /* On Cortex-M, compilers run out of registers, so a model's header has its ferns in assembly too.
- * Define FERNS_PORTABLE to use the C alone, as code that may only be executed, not read, must. */
-#if defined(__GNUC__) && defined(__ARM_ARCH_PROFILE) && !defined(FERNS_PORTABLE)
-#if __ARM_ARCH_PROFILE == 'M' && !defined(__ARMEB__) && !defined(__CC_ARM)
-#define FERNS_ASSEMBLY static __attribute__((naked, noinline, unused, no_instrument_function))
+ * Define FERNS_PORTABLE to use the C alone. So does a compiler that would put a stack guard in
+ * the assembly's function, or that takes it to leave all registers alone (gcc before 9). */
+#if defined(__has_attribute) && defined(__ARM_ARCH_PROFILE) && !defined(FERNS_PORTABLE)
+#if __ARM_ARCH_PROFILE == 'M' && !defined(__ARMEB__) && !defined(__SSP_ALL__) && \
+    __has_attribute(no_profile_instrument_function) &&                           \
+    (defined(__clang__) || __GNUC__ >= 9 || !defined(__thumb2__))
+#define FERNS_ASSEMBLY                                                     \
+    static __attribute__((naked, noinline, unused, no_instrument_function, \
+                          no_profile_instrument_function))
 #endif
 #endif
 

@@ -15,6 +15,10 @@ from edgeferns.model.cost import model_cost
 from edgeferns.model.inputs import INPUT_TYPES
 from edgeferns.model.probes import probe_samples
 
+GUARDED = (
+    "-fstack-protector-all -Wl,--defsym=__stack_chk_guard=0x20000000,--defsym=__stack_chk_fail=0"
+)
+
 
 def unrolled_model(seed, **given):
     """Over 14 seeds: every input type, folded and not, and every number of words in a row."""
@@ -60,6 +64,15 @@ def test_equal_on_other_chips(chip, tool):
     for seed, classes in ((5, 2), (6, 26)):
         model = unrolled_model(seed, classes=classes, features=40)
         assert verify(model, probe_samples(model, 10), chip).equal
+
+
+@pytest.mark.parametrize("flags", ["-flto -u entries", "-DMODEL_FERN_PORTABLE", GUARDED])
+def test_equal_under_options_that_change_functions(flags, tool):
+    compiler = replace(
+        ARM_GCC, command=(tool("arm-none-eabi-gcc"), *ARM_GCC.command[1:], *flags.split())
+    )
+    for model in (make_model(features=300), unrolled_model(6, features=40)):
+        assert verify(model, probe_samples(model, 3), "cortex-m0", compiler).equal
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
