@@ -25,7 +25,7 @@ def test_the_python_page(tmp_path, monkeypatch):
     assert (tmp_path / "out/wine.h").exists()
 
 
-@pytest.mark.parametrize("page", ["extra-ferns", "learning"])
+@pytest.mark.parametrize("page", ["extra-ferns", "learning", "networks"])
 def test_the_other_pages_code(page, tool, tmp_path, monkeypatch):
     tool("cc")
     monkeypatch.chdir(tmp_path)
@@ -51,6 +51,14 @@ def test_the_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "examples/budget_sweep.py")
     assert (tmp_path / "out/digits.h").exists()
+
+
+def test_the_network_example(run, tmp_path, tool):
+    tool("cc")
+    alone = os.environ | {"OMP_NUM_THREADS": "1"}
+    output = run(sys.executable, ROOT / "examples/fern_network.py", "--epochs", 5, env=alone)
+    assert float(re.search(r"in integers: ([\d.]+)%", output)[1]) > 90
+    assert (tmp_path / "out/images.h").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -11,7 +11,7 @@ from torch import nn
 from torch.func import functional_call
 
 from edgeferns import EdgefernsError
-from edgeferns.nn import FernConv1d, FernConv2d, FernLinear
+from edgeferns.nn import FernConv1d, FernConv2d, FernLinear, training_steps
 
 GEOMETRIES = [
     {"kernel_size": 3},
@@ -163,6 +163,18 @@ def test_hard_tables_have_as_many_levels_as_their_bits_allow():
 def test_bad_arguments_are_named(make, cause):
     with pytest.raises(EdgefernsError, match=cause):
         make()
+
+
+def test_training_shifts_each_sample_by_itself():
+    seen = []
+    net = nn.Sequential(nn.Flatten(), FernLinear(49, 2))
+    net.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    X = torch.zeros(200, 1, 7, 7, dtype=torch.uint8)
+    X[:, 0, 3, 3] = 1
+    list(training_steps(net, X, [0, 1] * 100, 1, shift=1))
+    places = torch.cat(seen).nonzero()[:, 2:].tolist()
+    assert len(places) == 200 and not net.training
+    assert set(map(tuple, places)) == set(itertools.product((2, 3, 4), repeat=2))
 
 
 def test_without_torch_the_import_says_how_to_get_it():

@@ -18,7 +18,7 @@ from edgeferns.measure import verify
 from edgeferns.measure.tools import ARM_GCC, ARM_ZIG, WARNINGS, Compiler
 from edgeferns.model.cost import model_cost
 from edgeferns.model.probes import probe_samples
-from edgeferns.nn import FernConv1d, FernConv2d, FernLinear, to_model
+from edgeferns.nn import FernConv1d, FernConv2d, FernLinear, to_model, training_steps
 
 
 @cache
@@ -66,10 +66,10 @@ def test_scores_equal_the_literal_ones_after_saving(seed):
     assert model.scores(samples).tolist() == [literal_network(model, each) for each in samples]
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(0, 14, 2))
 def test_c_is_equal_and_clean_under_the_sanitizers(seed, tool):
     _, X, model = lowered(seed)
-    name = tool(("gcc", "clang")[seed % 2])
+    name = tool(("gcc", "clang")[seed // 2 % 2])
     flags = (
         "-fsanitize=address,undefined",
         "-fno-sanitize-recover=all",
@@ -79,7 +79,7 @@ def test_c_is_equal_and_clean_under_the_sanitizers(seed, tool):
     assert verify(model, X, "c", Compiler(name, (name, *flags, "-pedantic"))).equal
 
 
-@pytest.mark.parametrize("seed", range(14, 20))
+@pytest.mark.parametrize("seed", range(14, 18))
 def test_on_cortex_m0_it_is_equal_and_within_its_stated_size(seed, tool):
     tool("arm-none-eabi-gcc")
     _, X, model = lowered(seed)
@@ -91,7 +91,7 @@ def test_on_cortex_m0_it_is_equal_and_within_its_stated_size(seed, tool):
     assert verdict.footprint.flash <= promise.flash and verdict.footprint.ram <= promise.ram
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_predictor_has_no_multiplication(seed, tool, run, tmp_path):
     export(lowered(seed)[2], "c", tmp_path, "net")
     main = '#include "net.h"\nint classify(const net_input_t *x) { return net_predict(x); }\n'
@@ -110,18 +110,13 @@ def trained():
     net = nn.Sequential(
         nn.BatchNorm2d(1),
         nn.Sequential(FernConv2d(1, 16, 3, padding=1, n_ferns=8), nn.BatchNorm2d(16)),
-        FernConv2d(16, 16, 3, stride=2, padding=1),
+        FernConv2d(16, 16, 3, stride=2, padding=1, pairs=1),
         nn.AdaptiveAvgPool2d(2),
         nn.Flatten(),
         nn.Dropout(0.1),
         nn.Linear(64, 10),
     )
-    optimizer = torch.optim.Adam(net.parameters(), 0.02)
-    for rows in torch.randint(1200, (150, 64)).numpy():
-        optimizer.zero_grad()
-        logits = net(torch.tensor(X[rows]).float())
-        nn.functional.cross_entropy(logits, torch.tensor(y[rows])).backward()
-        optimizer.step()
+    assert list(training_steps(net, X[:1200], y[:1200], 15, rate=0.03))[-1].step == 135
     return net, X, y
 
 

@@ -132,7 +132,11 @@ def _network_cost(model: Model) -> Cost:
     columns, layers = model.head.n_columns, pack_stages(model)
     cost = Cost(120 + _MARGIN + 4 * columns, 230 + 8 * columns, 60 + 4 * max(columns, 2))
     for layer in layers:
-        stage, ferns = layer.stage, group_cost(layer.shape, layer.ferns)
+        stage, loop = layer.stage, layer.loop
+        ferns = group_cost(layer.shape, layer.ferns) + Cost(ram=4 * layer.lane_words + 40)
+        if loop:
+            tables = layer.ferns * layer.shape.fern_bytes
+            ferns = Cost(loop.flash + 32 + tables, loop.instructions, loop.stack)
         encoder = encoder_cost(layer.encoder, layer.dtype)
         data = sum(constant.flash_bytes for constant in layer.constants.values())
         data += (stage.group.n_ferns - layer.ferns) * layer.shape.fern_bytes
@@ -141,7 +145,7 @@ def _network_cost(model: Model) -> Cost:
             _SWEEP_CODE + ferns.flash + encoder.flash + data,
             int(stage.sweep.areas.sum()) * (20 + ferns.instructions)
             + stage.height * stage.width * (40 + encoder.instructions + 12 * layer.channels),
-            _SWEEP_FRAMES + stage.window_bytes + sums + 4 * layer.lane_words,
+            _SWEEP_FRAMES + stage.window_bytes + sums + ferns.ram,
         )
     return cost
 

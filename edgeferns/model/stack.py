@@ -1,11 +1,12 @@
 """Fern networks: layers that sweep over an image of codes, pool, and encode their sums again."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
 from edgeferns.errors import require
@@ -113,7 +114,8 @@ class Stack:
         largest = max(stage.values for stage in self.stages(inputs, encoder, layer))
         count = max(_VALUES_AT_A_TIME // largest, 1)
         parts = [slice(start, start + count) for start in range(0, len(X), count)]
-        Parallel(n_jobs if len(parts) > 4 else 1, require="sharedmem")(map(delayed(add), parts))
+        with ThreadPoolExecutor(effective_n_jobs(n_jobs)) as threads:
+            list((threads.map if len(parts) > 1 else map)(add, parts))
         return sums
 
 

@@ -9,6 +9,7 @@ from edgeferns.model.layout import Shape
 from edgeferns.model.model import Model
 from edgeferns.model.packing import Constant, pack_over_codes
 from edgeferns.model.stack import Stage
+from edgeferns.model.thumb import ThumbLoop
 
 
 class PackedStage:
@@ -36,6 +37,8 @@ class PackedStage:
         self.shape = Shape.over_codes(group, int(offsets.max()) + 1)
         # A compiler that does not fold a cell's group would see nine words in use, and warn.
         self.lane_words = max(self.shape.lane_words, 9 * (stage.shares > 1))
+        suited = ThumbLoop.suits(self.shape)
+        self.loop = ThumbLoop(self.shape, self.ferns, group.shift) if suited else None
         self.arrays = pack_over_codes(group, self.shape)
 
         tops = sweep.rows.ravel() * sweep.stride[0] + sweep.top

@@ -10,5 +10,6 @@ if not find_spec("torch"):
 
 from edgeferns.nn.layers import FernConv1d, FernConv2d, FernLinear
 from edgeferns.nn.lower import to_model
+from edgeferns.nn.training import training_steps
 
-__all__ = ["FernConv1d", "FernConv2d", "FernLinear", "to_model"]
+__all__ = ["FernConv1d", "FernConv2d", "FernLinear", "to_model", "training_steps"]

@@ -14,6 +14,7 @@ from edgeferns.nn.lookup import hard_lookup, paper_lookup
 
 # The distance between evenly spaced levels that fit a bell curve best, in its deviations.
 _STEPS = {1: 1.596, 2: 0.996, 4: 0.335, 8: 0.031}
+_RAW_CHANNELS = 9
 
 Sizes = int | Sequence[int]
 
@@ -42,7 +43,9 @@ class FernLayer(nn.Module):
     ) -> None:
         super().__init__()
         if pairs is None:
-            pairs = depth // 2 if area > 1 and mode == "hard" else 0
+            # Differences find edges in raw data. Learned channels do better with plain nodes.
+            raw = area > 1 and channels <= _RAW_CHANNELS and mode == "hard"
+            pairs = (2 * depth + 1) // 3 * raw
         require(mode in ("hard", "paper"), f"the mode is {mode!r}; choose hard or paper")
         require(min(channels, area, columns, n_ferns) > 0, "a fern layer's sizes must be positive")
         require(1 <= depth <= MAX_DEPTH, f"the depth is {depth}; the range is 1 to {MAX_DEPTH}")

@@ -1,7 +1,7 @@
 """From a trained net to the integer model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from itertools import pairwise
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
 from edgeferns.errors import require
@@ -24,7 +24,7 @@ _FRACTION_BITS = 5  # below a hidden sum, so that padding can have a code betwee
 _PROBABILITY_MOVED = 0.005  # on average, by rounding the last layer's tables
 
 
-def to_model(net: nn.Module, X: Any, labels: Sequence[Any] | None = None) -> Model:
+def to_model(net: nn.Module, X: Any, labels: ArrayLike | None = None) -> Model:
     """Lower a classifier to a model that needs neither torch nor a multiplication.
 
     `net` is an `nn.Sequential` of fern layers, batch norms, adaptive average pooling, dropout,
@@ -77,7 +77,7 @@ def _calibration(X: Any) -> tuple[Inputs, NDArray[Any]]:
     return inputs, inputs.convert(X)
 
 
-def _labels(labels: Sequence[Any] | None, outputs: int) -> tuple[Any, ...]:
+def _labels(labels: ArrayLike | None, outputs: int) -> tuple[Any, ...]:
     require(
         outputs > 1 or labels is not None,
         "the net has one output; if that is the second of two classes' logit, pass their labels",
