@@ -1,5 +1,9 @@
 """The cost model, held against both Cortex-M compilers."""
 
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
 import pytest
 from models import any_model, make_model
 
@@ -7,7 +11,9 @@ from edgeferns import EdgefernsError
 from edgeferns.measure import verify
 from edgeferns.measure.tools import ARM_GCC, ARM_ZIG
 from edgeferns.model.cost import model_cost, parse_bytes
+from edgeferns.model.layout import Shape
 from edgeferns.model.probes import probe_samples
+from edgeferns.model.thumb import ThumbLoop
 
 
 def footprints(model):
@@ -25,6 +31,32 @@ def test_nothing_is_above_the_promise(seed, tool):
         assert footprint.flash <= promise.flash
         assert footprint.ram <= promise.ram
         assert footprint.most_instructions <= promise.instructions
+
+
+def many_shapes(classes):
+    """Groups of every width and depth that the assembly takes, around the sizes of its batches."""
+    rng, groups = np.random.default_rng(classes), []
+    for bits, depth in product((1, 2, 4, 8, 16), range(1, 9)):
+        ferns = rng.choice([1, 15, 16, 18, 86, 241, 258] if depth < 5 else [1, 2, 18])
+        groups.append(
+            {"levels": rng.integers(0, 3, depth), "bits": bits, "ferns": ferns, "shift": depth % 3}
+        )
+    model = make_model(classes, features=rng.choice([9, 300]), classes=classes, groups=groups)
+    suited = [g for g in model.layer.groups if ThumbLoop.suits(Shape.of(g, model))]
+    return replace(model, layer=replace(model.layer, groups=tuple(suited)))
+
+
+@pytest.mark.parametrize("classes", [2, 7, 13, 26, 55])
+def test_the_assembly_is_equal_and_counted_exactly(classes, tool):
+    tool("arm-none-eabi-gcc")
+    model = many_shapes(classes)
+    promise, verdict = (
+        model_cost(model),
+        verify(model, probe_samples(model, 2), "cortex-m0", probes=8),
+    )
+    assert verdict.equal
+    assert 0.99 * promise.flash <= verdict.footprint.flash <= promise.flash
+    assert 0.98 * promise.instructions <= verdict.footprint.instructions <= promise.instructions
 
 
 @pytest.mark.parametrize(

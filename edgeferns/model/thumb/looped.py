@@ -29,51 +29,42 @@ class ThumbLoop:
         return short and shape.words + bool(shape.tail) <= (7 if shape.lane_bits == 4 else 16)
 
     def __init__(self, shape: Shape, ferns: int, shift: int = 1) -> None:
+        """A batch of ferns fills the lanes. A round of batches is then added to the sums."""
         self._shape, self._shift = shape, shift
-        self._lanes = shape.words + bool(shape.tail)
+        self._lanes, self._nibbles = shape.words + bool(shape.tail), shape.lane_bits == 4
         self._registers = list(_LANE_REGISTERS[: self._lanes])
-        self._row_levels = shape.rows.bit_length() - 1
         self._mask = _MASKS[shape.lane_bits] * (2**shape.bits - 1)
-        nibbles, batches = shape.lane_bits == 4, -(-ferns // shape.batch)
-        rounds = -(-batches // _NIBBLE_BATCHES) if nibbles else batches
+        batches = -(-ferns // shape.batch)
+        rounds = -(-batches // _NIBBLE_BATCHES) if self._nibbles else batches
         frame = 4 * shape.lane_words + 4 * (batches > 1)
-        counter = f"[sp, #{frame - 4}]"
-        span = constant("r5", shape.batch * shape.stride)
+        counter, span = f"[sp, #{frame - 4}]", constant("r5", shape.batch * shape.stride)
+        again = [span, f"ldr r4, {counter}", "subs r4, #1", f"str r4, {counter}"]
+
+        fern = _repeated(["2:", *self._ask(), *self._count(), "cmp r1, r12"], "2")
+        to_spill, spill = self._spill() if self._nibbles else ([], [])
+        batch = ["3:", *self._begin_batch(), *fern, *self._end_batch(), *to_spill, *spill]
+        if self._nibbles and batches > 1:
+            batch = _repeated([*batch, *again, *["lsls r4, #28"] * (rounds > 1)], "3")
+            again = [span, f"ldr r4, {counter}", "cmp r4, #0"]
+        to_empty, empty = self._empty(frame)
+        round_ = ["4:", "movs r3, #0", *_cleared(self._lanes, shape.lane_words)]
+        round_ += [*batch, *to_empty, *empty]
+        if rounds > 1:
+            round_ = _repeated([*round_, *again], "4")
 
         start = [*self._enter(), f"sub sp, #{frame}"]
         start += [constant("r4", batches), f"str r4, {counter}"] * (batches > 1)
         start += [constant("r5", (ferns - (batches - 1) * shape.batch) * shape.stride)]
-        round_start = ["4:", "movs r3, #0"]
-        round_start += [f"str r3, [sp, #{4 * at}]" for at in range(self._lanes, shape.lane_words)]
-        batch_start = ["3:", "adds r5, r1", "mov r12, r5", *self._clear(nibbles)]
-        fern = _repeated(["2:", *self._ask(), *self._count(), "cmp r1, r12"], "2")
-        batch_end = [f"mov r5, {name}; str r5, [sp, #{4 * at}]" for at, name in self._held()]
-        batch_end = [each for pair in batch_end for each in pair.split("; ")]
-        spill = self._spill() if nibbles else [[], []]
-        again = [span, f"ldr r4, {counter}", "subs r4, #1", f"str r4, {counter}"] * (batches > 1)
-        batch = [*batch_start, *fern, *batch_end, *spill[0], *spill[1]]
-        if nibbles and batches > 1:
-            batch = _repeated([*batch, *again, *["lsls r4, #28"] * (rounds > 1)], "3")
-            again = [span, f"ldr r4, {counter}", "cmp r4, #0"]
-        empty = self._empty(frame)
-        whole = [*round_start, *batch, *empty[0], *empty[1]]
-        if rounds > 1:
-            whole = _repeated([*whole, *again], "4")
-        end = [f"add sp, #{frame}", *leave(self._registers[1:]), ".ltorg"]
-
-        self.listing = [*start, *whole, *end]
+        self.listing = [*start, *round_, f"add sp, #{frame}", *leave(self._registers[1:]), ".ltorg"]
         self.flash, self.stack = size(self.listing), saved_bytes(self._registers[1:]) + frame
         self.instructions = (
             length(self.listing)
-            + length(whole) * (rounds - 1)
+            + length(round_) * (rounds - 1)
             + length(batch) * (batches - rounds)
             + length(fern) * (ferns - batches)
-            + length(spill[1]) * (self._lanes - 1) * batches
-            + length(empty[1]) * (-(-shape.columns // (1 + nibbles)) - 1) * rounds
+            + length(spill) * (self._lanes - 1) * batches
+            + length(empty) * (-(-shape.columns // (1 + self._nibbles)) - 1) * rounds
         )
-
-    def _held(self) -> list[tuple[int, str]]:
-        return list(enumerate(self._registers))
 
     def _enter(self) -> Line:
         shape, high = self._shape, self._registers[1:]
@@ -84,11 +75,17 @@ class ThumbLoop:
         last = f"ldr r7, [sp, #{saved_bytes(high)}]" if shape.wide else constant("r7", self._mask)
         return [*line, last]
 
-    def _clear(self, nibbles: bool) -> Line:
-        line = ["movs r3, #0"] * nibbles + [f"mov {name}, r3" for name in self._registers]
-        return line + [
-            f"str r3, [sp, #{4 * at}]" for at in range(len(self._registers), self._lanes)
-        ]
+    def _begin_batch(self) -> Line:
+        """Of the ferns in the next r5 bytes."""
+        line = ["adds r5, r1", "mov r12, r5", *["movs r3, #0"] * self._nibbles]
+        line += [f"mov {name}, r3" for name in self._registers]
+        return line + _cleared(len(self._registers), self._lanes)
+
+    def _end_batch(self) -> Line:
+        line = []
+        for lane, name in enumerate(self._registers):
+            line += [f"mov r5, {name}", f"str r5, [sp, #{4 * lane}]"]
+        return line
 
     def _ask(self) -> Line:
         """Answer the nodes into r3 and r4, and turn r4 into a shift."""
@@ -112,7 +109,7 @@ class ThumbLoop:
             else:
                 line += [byte("r5"), *code("r6")]
             row = "adcs r3, r3" if level else "sbcs r3, r3"
-            line += ["cmp r5, r6", row if level < self._row_levels else "adcs r4, r4"]
+            line += ["cmp r5, r6", row if 2**level < shape.rows else "adcs r4, r4"]
         return line + [f"lsls r4, #{shape.bits.bit_length() - 1}"] * (shape.bits > 1)
 
     def _count(self) -> Line:
@@ -136,7 +133,7 @@ class ThumbLoop:
         """The row's last bytes, as a word in r5."""
         shape, rows = self._shape, self._shape.rows
         offset = shape.stride - shape.tail * rows + rows // 2
-        pointer = "r1" if rows == 1 else "r3" if shape.tail == 3 else "r6"
+        pointer = "r1" if rows == 1 else "r3" if shape.tail > 2 else "r6"
         line, moved = [f"adds {pointer}, r1, r3"] * (rows > 1), 0
         for index in range(shape.tail):
             if offset > 31:
@@ -158,7 +155,7 @@ class ThumbLoop:
         restore = [constant("r6", self._mask)] * (mask == "r6")
         return [*line, f"ldr r6, {place}", "adds r5, r6", f"str r5, {place}", *restore]
 
-    def _spill(self) -> list[Line]:
+    def _spill(self) -> tuple[Line, Line]:
         """Add the nibbles to bytes: what comes first, and a loop over the lanes."""
         first = ["mov r4, sp", f"add r5, sp, #{4 * self._lanes}", "mov r12, r5"]
         loop = ["1:", "ldm r4!, {r5}"]
@@ -166,11 +163,11 @@ class ThumbLoop:
             place = f"[r4, #{4 * half * self._lanes - 4}]"
             loop += [constant("r6", 0x0F0F0F0F), "ands r6, r5", f"ldr r3, {place}", "adds r3, r6"]
             loop += [f"str r3, {place}", *["lsrs r5, #4"] * (half == 1)]
-        return [first, [*loop, "cmp r4, r12", "bne 1b"]]
+        return first, [*loop, "cmp r4, r12", "bne 1b"]
 
-    def _empty(self, frame: int) -> list[Line]:
+    def _empty(self, frame: int) -> tuple[Line, Line]:
         """Add the counts to the sums: what comes first, and a loop over the columns."""
-        shape, nibbles = self._shape, self._shape.lane_bits == 4
+        shape, nibbles = self._shape, self._nibbles
         step = max(shape.lane_bits // 8, 1)
         first = [f"add r4, sp, #{4 * self._lanes * nibbles}", f"ldr r5, [sp, #{frame}]"]
         first += [constant("r6", 4 * shape.columns), "adds r6, r5", "mov r12, r6"]
@@ -183,7 +180,12 @@ class ThumbLoop:
         loop = ["1:", *column(0)]
         if nibbles:
             loop += ["cmp r5, r12", "beq 1f"] * (shape.columns % 2) + column(4 * self._lanes)
-        return [first, [*loop, f"adds r4, #{step}", "cmp r5, r12", "bne 1b", "1:"]]
+        return first, [*loop, f"adds r4, #{step}", "cmp r5, r12", "bne 1b", "1:"]
+
+
+def _cleared(start: int, stop: int) -> Line:
+    """Those words of the stack, given 0 in r3."""
+    return [f"str r3, [sp, #{4 * word}]" for word in range(start, stop)]
 
 
 def _advance(pointer: str, distance: int, name: str = "adds", spare: str = "r5") -> Line:
