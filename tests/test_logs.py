@@ -82,6 +82,8 @@ SAME = {
     "jitter": timed(20 * ROW + RNG.normal(0, 3, len(ROW)).round()),
     "jitter that adds up": timed(np.cumsum(RNG.uniform(14, 26, len(ROW))).round(1)),
     "a late sample": timed(20 * ROW + 19 * (ROW == 50)),
+    "a stall that the next samples make up for": timed(np.maximum(20 * ROW, 1500 * (ROW >= 50))),
+    "a clock barely finer than the samples": timed((1.04 * ROW).round()),
     "bursts": timed(ROW // 5 * 100 + ROW % 5),
     "whole seconds": timed(1.7e9 + ROW // 10, "at"),
     "nanoseconds": timed(1_700_000_000 * 10**9 + ROW * 20_000_000, "at"),
@@ -120,6 +122,8 @@ def test_one_recording_is_split_by_time(read):
     ("frame", "cause"),
     [
         (LOG.drop(index=40), "line 42: 'time_ms' has a gap of 40 ms, where its usual step is 20"),
+        (LOG.drop(index=range(40, 1180, 30)), "line 42: 'time_ms' has a gap"),
+        (timed(20 * ROW + 2000 * (ROW // 20)), "line 22: 'time_ms' has a gap of 2.02 s"),
         (SAME["jitter"].drop(index=range(40, 44)), "line 42: 'time_ms' has a gap"),
         (SAME["ISO times"].drop(index=range(400, 460)), "line 402: 'at' has a gap of 1.22 s"),
         (SAME["a row number too"].drop(columns="time_ms").drop(index=7), "line 9: 'index' has"),
@@ -235,7 +239,7 @@ def test_a_pattern_or_a_column_can_hold_a_folders_labels(read, tmp_path):
         (LOG[["time_ms", *AXES, "subject"]][:99], "line 1: the columns differ .* no 'subject'"),
         (LOG[["time_ms", *AXES]][:9], "line 2: the recording .* 9 samples"),
         (LOG[["time_ms", *AXES]][:99].drop(index=20), "line 22: 'time_ms' has a gap"),
-        (LOG[["time_ms", *AXES]][:198:2], "line 2: the rate differs"),
+        (LOG[["time_ms", *AXES]][:198:2], "line 3: 'time_ms' changes its rate, to a step of 40 ms"),
     ],
 )
 def test_a_fault_in_a_folder_is_named_with_its_file(frame, cause, read, tmp_path):

@@ -21,7 +21,8 @@ _UNITS = {
 }
 _TIME_OF_DAY = r"(?:(\d+):)?(\d+):(\d\d)(?:[.,:](\d+))?"
 _WRAPS = (2**8, 2**10, 2**16, 2**32, 60 * 60, 12 * 3600, 24 * 3600)
-_NEIGHBOURS = 8  # samples within which a late one is made up for
+_NEIGHBOURS = 8  # samples on either side, against which a late one is judged
+_LONGEST_STALL = 512  # samples within which the following ones make up for it
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,14 @@ class Pace:
     jitter: float  # how much a step may differ from the one before
 
 
-def usual_pace(steps: NDArray[np.float64]) -> Pace:
-    """Samples may share a coarse clock's tick, or arrive in bursts."""
+def usual_pace(steps: NDArray[np.float64], window: int) -> Pace:
+    """Samples may share a coarse clock's tick, or arrive in bursts of under half a window."""
     forward = steps[steps > 0]
-    longest = _upper_fence(forward)
-    if len(long := forward[forward > longest]) >= max(0.02 * len(steps), 2 * _NEIGHBOURS):
+    longest, usual = _upper_fence(forward), np.median(forward)
+    long = forward[forward > longest]
+    in_bursts = len(long) > 2 * len(steps) / window and forward.mean() > 2 * usual
+    rounded = len(long) > max(0.02 * len(steps), _NEIGHBOURS) and usual == 1 == long.max() - 1
+    if in_bursts or rounded:
         longest = _upper_fence(long)
     ordinary = steps[abs(steps) <= longest]
     wobble = abs(np.diff(ordinary, prepend=ordinary[0]))[ordinary > 0]
@@ -97,25 +101,29 @@ def jumps(times: NDArray[np.float64], pace: Pace) -> Iterator[int]:
     steps = np.diff(times)
     yield from (np.flatnonzero(steps < -pace.longest) + 1).tolist()
     for row in (np.flatnonzero(steps > pace.longest) + 1).tolist():
-        around = steps[max(row - 1 - _NEIGHBOURS, 0) : row + _NEIGHBOURS]
-        around = around[around >= -pace.longest]
-        if (around - pace.period).sum() > 0.6 * pace.period:  # else the sample was only late
+        step = steps[row - 1]
+        catching_up = int(min(2 * step / pace.period, _LONGEST_STALL))
+        around = steps[max(row - 1 - _NEIGHBOURS, 0) : row + _NEIGHBOURS + catching_up]
+        lost = (around[around >= -pace.longest] - pace.period).sum()
+        if lost > max(0.6 * pace.period, 0.3 * step):  # else the sample was only late
             yield row
 
 
 def rate_changes(times: NDArray[np.float64], pace: Pace) -> Iterator[tuple[int, float, float]]:
     """Each row of an unbroken recording at which the period changes, from what, and to what."""
-    block = int(max(16, 48 * pace.jitter / pace.period))
+    unrest = pace.jitter / pace.period
+    block = int(max(16, 4 * unrest, min(48 * unrest, len(times) / 8)))
     periods = np.diff(times[::block]) / block
     if len(periods) < 3:
         return
-    noise = 1.2 * pace.jitter / block**0.5  # at its worst, where the errors of steps add up
-    if len(periods) > 16:
-        noise = min(noise, 6 * float(np.median(abs(np.diff(periods)))))
-    current, index = float(np.median(periods[:3])), 1
+    # A block's period is as uncertain as its samples stray from the line between its ends.
+    blocks = times[: len(periods) * block].reshape(-1, block)
+    strays = abs(blocks - blocks[:, :1] - periods[:, None] * np.arange(block)).max(axis=1)
+    noise = 4 * float(np.median(strays)) / block
+    current, index, periods = float(np.median(periods[:3])), 1, periods.tolist()
     while index + 1 < len(periods):
-        pair = periods[index : index + 2] - current
-        if pair[0] * pair[1] > 0 and abs(pair).min() > RATE_TOLERANCE * current + noise:
+        low, high = sorted(periods[index : index + 2])
+        if max(low - current, current - high) > RATE_TOLERANCE * current + noise:
             new = float(periods[index + 1])
             # Against a rate halfway between the two, the clock's lead turns at the change.
             near = times[(index - 1) * block : (index + 2) * block]

@@ -54,7 +54,8 @@ def records(lines: list[str], separator: str, first_line: int = 1) -> Iterator[R
                 yield Record(line, last, row)
             line = last + 1
     except csv.Error as error:
-        raise EdgefernsError(f"line {line} has a quote that is never closed ({error})") from None
+        cause = "a quote that is never closed, or too long a cell"
+        raise EdgefernsError(f"line {line} has {cause} ({error})") from None
 
 
 def find_layout(lines: list[str], given: TextFormat, known: Collection[str] = ()) -> Layout:
@@ -87,18 +88,19 @@ def find_layout(lines: list[str], given: TextFormat, known: Collection[str] = ()
 
 def _find_separator(lines: list[str]) -> tuple[str, int, list[Record]]:
     """The separator under which most records have the same number of cells, and that number."""
-    options, top = [], lines[: 10 * _SAMPLED_RECORDS]
+    options, failure, top = [], "the file is empty", lines[: 10 * _SAMPLED_RECORDS]
     present = [mark for mark in _SEPARATORS if any(mark in line for line in top)]
     for separator in present if set(present) - {" "} else ("\t", *present):
         try:
             sample = list(islice(records(lines, separator), _SAMPLED_RECORDS))
-        except EdgefernsError:
+        except EdgefernsError as error:
+            failure = str(error)
             continue
         widths = Counter(len(row.cells) for row in reversed(sample))
         for width, count in widths.most_common(1):
             agreement = count / len(sample) * (width > 1)
             options.append((min(agreement, 0.8), separator, width, sample))
-    require(options, "the file is empty")
+    require(options, failure)
     agreement, separator, width, sample = max(options, key=lambda option: option[0])
     if agreement < 0.5 or (separator == " " and all(map(cells.is_text, sample[-1].cells))):
         return max((option[1:] for option in options if option[1] != " "), key=lambda o: o[1])

@@ -58,7 +58,7 @@ def find_recordings(stream: Stream, window: int, faults: Faults) -> tuple[NDArra
     usable = np.ones(len(first_rows), bool)
     if stream.clock:
         clock = replace(stream.clock, times=unwrapped(stream.clock.times))
-        pace = usual_pace(np.diff(clock.times)[~first_rows[1:]])
+        pace = usual_pace(np.diff(clock.times)[~first_rows[1:]], window)
         _cut_at_jumps(stream, clock, pace, first_rows, faults)
         _cut_at_rate_changes(stream, clock, pace, first_rows, faults)
         period = _mark_other_rates(stream, clock, pace, first_rows, usable, faults) * clock.unit
@@ -102,7 +102,10 @@ def _cut_at_jumps(
             first_rows[row], step = True, times[row] - times[row - 1]
             restarts = step < -_RESTART * pace.period or times[row] <= times[first]
             if not (restarts or stream.new_labels[row]):
+                following = np.diff(times[row : min(row + 9, end)])
+                lasts = len(following) > 3 and abs(np.median(following) - step) < step / 4
                 fault = "has a gap of" if step > 0 else "goes back by"
+                fault = "changes its rate, to a step of" if lasts else fault
                 faults.add(
                     f"{stream.place(row)}: {clock.name!r} {fault} {clock.spell(abs(step))}, "
                     f"where its usual step is {clock.spell(pace.period)}",
