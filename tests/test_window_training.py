@@ -53,6 +53,14 @@ def test_a_machine_that_is_mostly_off_keeps_its_range(rng):
     assert np.corrcoef(means(X)[:20], X[:20].mean(axis=(1, 2)))[0, 1] > 0.999
 
 
+def test_knocks_of_one_sample_keep_their_size(rng):
+    X, knocks = rng.normal(0, 0.01, (200, 256, 1)), rng.uniform(1, 4, 200)
+    X[np.arange(200), rng.integers(256, size=200), 0] = knocks
+    inputs, window = candidates(X)
+    peaks = window.keeping([Statistic.MAXIMUM]).compute(inputs.convert(X))[:, 0]
+    assert np.corrcoef(peaks, knocks)[0, 1] > 0.999
+
+
 @pytest.mark.parametrize("value", [0, 7.5, np.nan])
 @pytest.mark.parametrize("length", [2, 3, 40])
 def test_a_dead_channel_gets_a_valid_scale(value, length):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -66,11 +67,8 @@ def _patches(shape: tuple[int, ...]) -> tuple[dict[str, NDArray[np.intp]], tuple
     """A grid over the last two axes."""
     places = np.arange(math.prod(shape)).reshape(-1, *(1, *shape)[-2:])
     downs, acrosses = (np.array_split(np.arange(n), min(n, _GRID)) for n in places.shape[1:])
-    parts = {
-        f"[{down[0]}:{down[-1] + 1}, {across[0]}:{across[-1] + 1}]": places[:, down][
-            :, :, across
-        ].ravel()
-        for down in downs
-        for across in acrosses
-    }
+    parts = {}
+    for down, across in product(downs, acrosses):
+        name = f"[{down[0]}:{down[-1] + 1}, {across[0]}:{across[-1] + 1}]"
+        parts[name] = places[:, down[:, None], across].ravel()
     return parts, (len(downs), len(acrosses))

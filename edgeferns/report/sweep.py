@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from numpy.typing import NDArray
 
 from edgeferns.errors import EdgefernsError
 from edgeferns.model import AnomalyHead, Model
@@ -67,11 +68,8 @@ def sweep(
 
 def _split(model: Model, rows: Rows, labelled: Rows, seed: int) -> tuple[Rows, Rows]:
     """Hold out as training does. A detector's `rows` are normal; `labelled` has the anomalies."""
-    strata, groups = (
-        None if part is None else np.unique(part, return_inverse=True)[1]
-        for part in (rows.y if model.labels else np.zeros(len(rows)), rows.groups)
-    )
-    assert strata is not None
+    strata = _numbered(rows.y if model.labels else np.zeros(len(rows)))
+    groups = None if rows.groups is None else _numbered(rows.groups)
     overlap = (model.window.length - 1) // model.window.hop if model.window else 0
     ordered = rows.time_ordered or bool(model.window)
     fitted, held = folds(strata, ordered, len(rows), seed, groups, overlap)[0]
@@ -81,6 +79,10 @@ def _split(model: Model, rows: Rows, labelled: Rows, seed: int) -> tuple[Rows, R
         y = np.repeat([1, -1], [len(test), len(anomalies)])
         test = replace(test, X=np.vstack([test.X, anomalies]), y=y, groups=None)
     return rows.subset(fitted), test
+
+
+def _numbered(values: Any) -> NDArray[np.intp]:
+    return np.unique(values, return_inverse=True)[1]
 
 
 def _point(model: Model, train: Rows, test: Rows, budget: int, seed: int) -> Point:

@@ -25,7 +25,10 @@ from edgeferns.model.window_kernel import TOP_LEVEL, Statistic
 _SAMPLED_VALUES = 200_000  # of a channel; enough for quantiles
 _SAMPLED_WINDOWS = 400  # in which to look for tones
 _TAIL = 0.01  # of a channel's values may be outliers, at each end
-_BEYOND_BULK = 16  # values up to so many times the bulk's reach keep their size
+# In units of the bulk's reach: any value keeps its size up to the first, and peaks that many
+# windows have, such as knocks, up to the second.
+_BEYOND_BULK = 16, 256
+_USUAL_PEAK = 0.9  # a quantile
 _ROOM = 2  # for later values, beyond those seen
 _ALL_PAIRS = 9  # with more channels, only neighbours are correlated
 _EVEN_BANDS = 8
@@ -56,7 +59,7 @@ def candidate_window(inputs: Inputs, X: NDArray[Any], hop: int | None) -> Window
     for column in range(channels):
         rows = rng.permutation(len(X))[: max(_SAMPLED_WINDOWS, _SAMPLED_VALUES // length)]
         sample = windows[rows, :, column]
-        scales.append(_scale(column, sample[np.isfinite(sample)]))
+        scales.append(_scale(column, sample))
         features += [Feature(column, statistic) for statistic in range(Statistic.CORRELATION)]
         bands = _bands(sample[:_SAMPLED_WINDOWS], Scale(0, scales[-1].shift, scales[-1].offset))
         features += [Feature(column, int(Statistic.BAND), *band) for band in bands]
@@ -67,15 +70,18 @@ def candidate_window(inputs: Inputs, X: NDArray[Any], hop: int | None) -> Window
     return Window(length, hop, tuple(scales), tuple(sorted(features)))
 
 
-def _scale(column: int, values: NDArray[Any]) -> Scale:
+def _scale(column: int, windows: NDArray[Any]) -> Scale:
     """Levels that are centred on the median, and reach beyond all values but the outliers."""
-    ordered = np.sort(values).astype(float) if len(values) else np.zeros(1)
+    finite = np.isfinite(windows)
+    ordered = np.sort(windows[finite]).astype(float) if finite.any() else np.zeros(1)
     centre = ordered[len(ordered) // 2]
     distinct = np.unique(ordered)  # a logger's mark for "no reading" is frequent, but one value
     bulk = min(filter(None, (_reach(ordered, centre), _reach(distinct, centre))), default=0)
-    reach = _ROOM * min(np.abs(distinct - centre).max(), _BEYOND_BULK * bulk)
+    peaks = np.unique(np.abs(windows - centre).max(axis=1, where=finite, initial=0))
+    usual_peak = np.quantile(peaks, _USUAL_PEAK, method="lower")
+    reach = _ROOM * min(peaks[-1], np.clip(usual_peak, *np.multiply(_BEYOND_BULK, bulk)))
     shift = math.ceil(math.log2((reach or abs(centre) or 1) / TOP_LEVEL))
-    if values.dtype.kind == "f":
+    if windows.dtype.kind == "f":
         shift = max(shift, math.frexp(centre / MAX_FLOAT_OFFSET)[1] if centre else shift)
         shift = min(max(shift, FLOAT_SHIFTS[0]), FLOAT_SHIFTS[-1])
         offset, most = math.floor(math.ldexp(centre, -shift)), MAX_FLOAT_OFFSET
@@ -97,10 +103,8 @@ def _bands(sample: NDArray[Any], scale: Scale) -> set[tuple[int, int]]:
     if top < 2:
         return set()
     bands = set()
-    for edges in (
-        2 ** np.arange(0, math.log2(top) + 0.1, 0.5),
-        np.linspace(0, top, _EVEN_BANDS + 1),
-    ):
+    half_octaves = 2 ** np.arange(0, math.log2(top) + 0.1, 0.5)
+    for edges in (half_octaves, np.linspace(0, top, _EVEN_BANDS + 1)):
         whole = np.unique(np.rint(edges).clip(1).astype(int)).tolist()
         bands |= {(first, following - 1) for first, following in pairwise(whole)}
 
