@@ -17,6 +17,7 @@ static void start(void)
 /* A record is a label, three spare bytes and a sample. */
 static int step(const uint8_t *record)
 {
+    if (LEARNS && model.header->head) return ferns_learn_normal(&model, record + 4);
     return LEARNS ? ferns_learn(&model, record + 4, record[0]) : ferns_predict(&model, record + 4);
 }
 
