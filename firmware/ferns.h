@@ -100,8 +100,8 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label);
  * or -1 if learning is not allowed or the model is no detector. */
 int ferns_learn_normal(const ferns_model_t *model, const void *sample);
 
-/* Empty a detector's tables, to learn another machine. The next 64 samples that it learns only
- * centre its codes, and count as normal. Gives FERNS_OK or FERNS_NO_LEARNER. */
+/* Empty a detector's tables, to learn another machine. The next 250 samples that it learns
+ * only centre its codes, and count as normal. Gives FERNS_OK or FERNS_NO_LEARNER. */
 ferns_status_t ferns_forget(const ferns_model_t *model);
 
 /* Write a blob that knows nothing yet, with as many ferns as fit, for samples of bytes. Most values

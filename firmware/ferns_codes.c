@@ -64,9 +64,8 @@ uint32_t ferns_sample_bytes(unsigned input, uint16_t features)
     return (uint32_t)features << input / 2;
 }
 
-int32_t ferns_raw(const ferns_model_t *model, const void *values, const ferns_channel_t *channel)
+FERNS_INLINE int32_t raw_of(const void *values, unsigned input, unsigned column)
 {
-    const unsigned input = model->input, column = channel->column;
     if (input == FERNS_INT16) return ((const int16_t *)values)[column];
     if (input == FERNS_FLOAT32) return ferns_float_bits((const float *)values + column);
     if (input == FERNS_INT32) return ((const int32_t *)values)[column];
@@ -74,20 +73,55 @@ int32_t ferns_raw(const ferns_model_t *model, const void *values, const ferns_ch
     return input ? ((const int8_t *)values)[column] : ((const uint8_t *)values)[column];
 }
 
+int32_t ferns_raw(const ferns_model_t *model, const void *values, const ferns_channel_t *channel)
+{
+    return raw_of(values, model->input, channel->column);
+}
+
 int32_t ferns_scaled(int32_t raw, int floats, int shift)
 {
     return floats ? ferns_float_floor(raw, shift) : raw >> shift;
 }
 
-static uint8_t encode(const ferns_channel_t *channel, unsigned kind, int32_t raw, int floats)
+/* Most channels are linear, so the commonest types each get a copy of this loop. */
+FERNS_INLINE void encode_lines(const ferns_channel_t *channel, const void *values, unsigned input,
+                               uint8_t *code, const uint8_t *end)
 {
-    const int32_t *list = (const void *)(channel + 1);
+    for (; code != end; channel += 2) {
+        const int32_t raw = raw_of(values, input, channel->column);
+        const int32_t offset = *(const int32_t *)(const void *)(channel + 1);
+        if (input != FERNS_FLOAT32) {
+            *code++ = ferns_saturate(raw >> channel->detail, offset);
+        } else if (ferns_is_nan(raw)) {
+            *code++ = channel->missing;
+        } else {
+            *code++ = ferns_saturate(ferns_float_floor(raw, (int8_t)channel->detail), offset);
+        }
+    }
+}
+
+FERNS_FUNCTION void encode_linear(const ferns_model_t *model, const void *values, uint8_t *codes)
+{
+    const ferns_channel_t *const first = (const void *)model->channels;
+    const uint8_t *const end = codes + model->header->channels[FERNS_LINEAR];
+    const unsigned input = model->input;
+    if (input == FERNS_INT16) {
+        encode_lines(first, values, FERNS_INT16, codes, end);
+    } else if (input == FERNS_FLOAT32) {
+        encode_lines(first, values, FERNS_FLOAT32, codes, end);
+    } else {
+        encode_lines(first, values, input, codes, end);
+    }
+}
+
+static uint8_t encode_listed(const ferns_channel_t *channel, unsigned kind, int32_t raw, int floats)
+{
+    const void *list = channel + 1;
     if (floats && ferns_is_nan(raw)) return channel->missing;
     if (kind == FERNS_BORDERS) {
         return ferns_rank(floats ? ferns_float_order(raw) : raw, list, 4, 0, channel->detail);
     }
-    raw = ferns_scaled(raw, floats, kind == FERNS_LINEAR ? (int8_t)channel->detail : 0);
-    if (kind == FERNS_LINEAR) return ferns_saturate(raw, *list);
+    raw = ferns_scaled(raw, floats, 0);
     return (uint32_t)raw < channel->detail ? ((const uint8_t *)list)[raw] : channel->missing;
 }
 
@@ -95,15 +129,16 @@ const uint8_t *ferns_codes(const ferns_model_t *model, const void *sample)
 {
     const ferns_header_t *header = model->header;
     const void *const values = ferns_values(model, sample);
-    const uint8_t *at = model->channels;
+    const uint8_t *at = model->channels + 8 * (size_t)header->channels[FERNS_LINEAR];
     uint8_t *const codes = (uint8_t *)model->scores + FERNS_SCRATCH_BYTES(header->classes, 0);
-    uint8_t *code = codes;
+    uint8_t *code = codes + header->channels[FERNS_LINEAR];
     unsigned kind, i;
-    for (kind = FERNS_LINEAR; kind <= FERNS_MAP; kind++) {
+    encode_linear(model, values, codes);
+    for (kind = FERNS_BORDERS; kind <= FERNS_MAP; kind++) {
         for (i = header->channels[kind]; i; i--) {
             const ferns_channel_t *channel = (const void *)at;
             const int32_t raw = ferns_raw(model, values, channel);
-            *code++ = encode(channel, kind, raw, model->input == FERNS_FLOAT32);
+            *code++ = encode_listed(channel, kind, raw, model->input == FERNS_FLOAT32);
             at += ferns_channel_bytes(channel, kind);
         }
     }

@@ -7,8 +7,9 @@
 
 #define UNSEEN 255  /* the entry of a leaf that no sample has reached */
 #define CENTRE 128  /* the linear code of a feature's mean */
-#define SETTLING 64 /* samples that centre the codes, */
-#define JUMPS 8     /* of which the first ones replace the centre outright */
+#define SETTLING 250 /* samples that centre the codes */
+#define JUMPING 242  /* while more are left, each replaces the centre outright; */
+#define STRIDING 190 /* then each moves it by an eighth of the way, and later by a 64th */
 #define STRAYS 8    /* more trips than false alarms were due, and a guard that trips gives way */
 #define GIVE 16     /* by so many codes beyond the sample */
 #define PATIENCE 6  /* false alarms that fail to come, before the threshold falls ever faster */
@@ -40,6 +41,7 @@ static uint32_t count_step(unsigned familiarity)
 FERNS_FUNCTION void settle(const ferns_model_t *model, const void *values, unsigned left)
 {
     const int floats = model->input == FERNS_FLOAT32;
+    const int32_t gain = left > STRIDING ? 8 : 1, dither = left * 37 % 64;
     ferns_channel_t *channel = (ferns_channel_t *)model->channels;
     unsigned i;
     for (i = model->header->channels[FERNS_LINEAR]; i; i--, channel += 2) {
@@ -48,7 +50,7 @@ FERNS_FUNCTION void settle(const ferns_model_t *model, const void *values, unsig
         int32_t error = ferns_scaled(raw, floats, (int8_t)channel->detail);
         if (floats && ferns_is_nan(raw)) continue;
         error = within(error, INT32_C(0x40000000)) - within(*offset, FERNS_MOST_OFFSET) - CENTRE;
-        if (left <= SETTLING - JUMPS) error = (within(error, CENTRE) + 4) >> 3;
+        if (left <= JUMPING) error = (within(error, CENTRE) * gain + dither) >> 6;
         *offset = within(within(*offset, FERNS_MOST_OFFSET) + error, FERNS_MOST_OFFSET);
     }
 }

@@ -1,6 +1,8 @@
 """FernAnomalyDetector: what it flags, how often, and how it learns beside the firmware."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -128,7 +130,14 @@ def test_windows_keep_the_budget_and_show_a_faint_tone(tool, native, rng):
     assert flagged(detector.predict(hum(100, tone=60))) > 0.9
     verdict = verify(detector.model_, hum(3), "cortex-m0", ARM_GCC)
     assert (verdict.equal, verdict.footprint.flash <= 4096) == (True, True)
-    assert_twins(native, detector.forget(), hum(300))
+    assert_twins(native, detector.forget(), hum(400))
+
+
+def test_the_pages_code(tool):
+    tool("cc")
+    page = Path(__file__).parent.parent / "docs/anomalies.md"
+    exec(re.search(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)[1], names := {})
+    assert flagged(names["detector"].predict(names["odd"])) > 0.5
 
 
 def assert_twins(device, twin, X):

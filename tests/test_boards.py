@@ -71,7 +71,7 @@ def test_it_predicts_learns_trains_and_saves_as_the_host_does(name, tool, native
 
         detector = FernAnomalyDetector(1100, horizon=200, random_state=0).fit(X[:50])
         assert_twins(device, detector, np.vstack([X, X]))
-        assert_twins(device, detector.forget(), np.vstack([X, X])[90:])
+        assert_twins(device, detector.forget(), np.vstack([X, X]))
 
         twin = OnlineFernClassifier(400, passes=2, random_state=0).start(X, y)
         device.load(twin.model_)

@@ -5,10 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from models import make_regressor
 from sklearn.datasets import load_wine
 from test_device import sketch
 
-from edgeferns import OnlineFernClassifier, load
+from edgeferns import FernAnomalyDetector, OnlineFernClassifier, load
 from edgeferns.device.emulator import serial_port_of
 
 WINE = load_wine(as_frame=True).frame
@@ -42,6 +43,45 @@ def test_learning_equals_the_twin_and_later_commands_need_only_the_board(device,
     twin.partial_fit(FEATURES, WINE.target)
     assert np.array_equal(load("again.ferns").scores(FEATURES), twin.model_.scores(FEATURES))
     assert "not saved" in device("info")[1]
+
+
+def test_a_detector_of_windows_learns_on_the_board_and_then_needs_only_it(device, cli):
+    cli("example", "vibration")
+    options = "--task", "anomaly", "--window", 128
+    assert cli("train", "vibration-normal.csv", *options, "-o", "fan.ferns")[0] == 0
+    assert device("load", "fan.ferns")[0] == 0
+    assert "an anomaly score" in device("info")[1]
+    learned = device("learn", "vibration-moved.csv", "--forget", "--in-order", "-o", "moved.ferns")
+    assert "of 936 windows were flagged" in learned[1]
+    log = pd.read_csv("vibration-moved.csv")[["x", "y", "z"]].to_numpy()
+    windows = np.array([log[start : start + 128] for start in range(0, len(log) - 127, 64)])
+    twin = FernAnomalyDetector.from_model(load("fan.ferns")).forget().partial_fit(windows)
+    assert np.array_equal(load("moved.ferns").scores(windows), twin.model_.scores(windows))
+    answers = device("predict", "vibration-test.csv")[1]
+    assert answers == cli("predict", "moved.ferns", "vibration-test.csv")[1]
+    assert 0.45 < np.mean(np.array(answers.split()) == "-1") < 0.55
+
+
+def test_a_regressor_predicts_and_cannot_learn(device, cli, rng):
+    make_regressor(groups=[{"bits": 8}]).save("value.ferns")
+    np.savez("rows.npz", X=rng.integers(0, 256, (50, 12), np.uint8), y=rng.random(50))
+    answers = device("predict", "value.ferns", "rows.npz")[1]
+    assert answers == cli("predict", "value.ferns", "rows.npz")[1]
+    assert len(set(answers.split())) > 25
+    assert "gives one value cannot learn" in device("learn", "rows.npz")[2]
+
+
+def test_a_detector_learns_the_boards_own_sensor(device):
+    samples = np.fromfile("sensor", "<i2").reshape(-1, 2)
+    twin = FernAnomalyDetector(random_state=0).fit(samples + np.arange(60, dtype="i2")[:, None])
+    twin.model_.save("m.ferns")
+    device("load", "m.ferns")
+    assert "only --label normal" in device("record", "--learn", "--label", "idle")[2]
+    assert device("record", "--learn", "--label", "normal", "--count", 60, "--rate", 1e6)[0] == 0
+    device("pull", "-o", "m.ferns")
+    assert np.array_equal(
+        load("m.ferns").scores(samples), twin.partial_fit(samples).model_.scores(samples)
+    )
 
 
 def test_a_trained_model_is_loaded_and_taught_a_new_class(device, cli, tmp_path):

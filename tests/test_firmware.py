@@ -108,6 +108,43 @@ def test_the_exported_blob_learns_as_the_page_says(tool, run, tmp_path, rng):
     assert expected[1] < expected[5]
 
 
+def test_an_exported_detector_learns_with_no_host_as_its_page_says(tool, run, tmp_path, rng):
+    X = rng.normal(size=(1500, 4)).astype(np.float32)
+    twin = FernAnomalyDetector(false_alarms=0.1, random_state=0).fit(X[:500] + 40)
+    files = export(twin.model_, "firmware", tmp_path, "fan")
+    page = re.search(r"```c\n(.*?)\n\n(.*?)```", (ROOT / "docs/anomalies.md").read_text(), re.S)
+    X.tofile(tmp_path / "samples")
+    (tmp_path / "main.c").write_text(
+        f"""{page[1]}
+        #include <stdio.h>
+        static fan_input_t x[1500][FAN_N_FEATURES];
+        static int taken;
+        #define commissioning() (taken < 1000)
+        #define running() (taken < 1500)
+        #define next_sample() x[taken++]
+        #define raise_alarm() printf("%d ", taken - 1001)
+        int main(void) {{
+            if (!fread(x, sizeof x, 1, fopen("samples", "rb"))) return 1;
+            {page[2]}
+        }}"""
+    )
+    run(tool("gcc"), *SANITIZED, "main.c", *(f for f in files if f.suffix == ".c"), "-o", "main")
+    alarms = np.flatnonzero(twin.forget().partial_fit(X[:1000]).predict(X[1000:]) == -1)
+    assert list(map(int, run("./main").split())) == alarms.tolist()
+    assert 20 < len(alarms) < 100
+
+
+def test_a_blobs_value_is_pythons(firmware, rng):
+    regressor, X = make_regressor(groups=[{"bits": 8}]), rng.integers(0, 256, (50, 12), np.uint8)
+    packed = np.frombuffer(blob.pack(regressor), np.uint8).copy()
+    model, scratch, size = np.zeros(16, np.uint64), np.zeros(16, np.uint8), ctypes.c_size_t
+    opening = address(model), address(packed), size(len(packed)), address(scratch), size(16)
+    assert firmware.ferns_open(*opening) == 0x80
+    firmware.ferns_value.restype = ctypes.c_float
+    values = [firmware.ferns_value(address(model), address(x)) for x in X]
+    assert values == regressor.predict(X).tolist()
+
+
 @pytest.fixture(scope="module")
 def firmware(tool, tmp_path_factory):
     path = tmp_path_factory.mktemp("firmware") / "ferns.so"

@@ -9,6 +9,7 @@ from models import any_model, any_sparse_model, make_model
 from sklearn.datasets import load_digits, make_classification
 from sklearn.model_selection import train_test_split
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from window_models import any_window, windowed
 
 from edgeferns import EdgefernsError, FernClassifier, Model, OnlineFernClassifier
 from edgeferns.measure import verify
@@ -164,3 +165,11 @@ def test_a_learner_must_match_its_layer():
     model = online("1k").fit(X_train, y_train).model_
     with pytest.raises(EdgefernsError, match="does not match"):
         replace(model, layer=replace(model.layer, bias=model.layer.bias + 1))
+
+
+def test_a_classifier_of_windows_goes_on_learning(native, rng):
+    inputs, window = any_window(3)
+    base = windowed(window, inputs)
+    X = probe_samples(base, 60).reshape(-1, *inputs.shape)
+    y = rng.integers(0, 6, len(X))
+    assert_twins(native, OnlineFernClassifier(base=base, random_state=0).start(X, y), X, y)

@@ -18,6 +18,7 @@
 #define FLASH_SR REGISTER(0x40023c0c)
 #define FLASH_CR REGISTER(0x40023c10)
 #define VTOR REGISTER(0xe000ed08)
+#define LOCK 0x80000000u
 
 enum { USART_IRQ = 71, ORE = 1 << 3, RXNE = 1 << 5, TXE = 1 << 7 };
 enum { PROGRAM = 1, ERASE_SECTOR = 2, WORDS = 2 << 8, START = 1 << 16, BUSY = 1 << 16 };
@@ -40,8 +41,10 @@ static void send(void *context, uint8_t byte)
 
 static void unlock_flash(uint32_t operation)
 {
-    FLASH_KEYR = 0x45670123;
-    FLASH_KEYR = 0xcdef89ab;
+    if (FLASH_CR & LOCK) { /* the DFU loader may have left it open, and a second key is a fault */
+        FLASH_KEYR = 0x45670123;
+        FLASH_KEYR = 0xcdef89ab;
+    }
     FLASH_SR = 0xf3; /* clears old errors */
     FLASH_CR = operation | WORDS;
 }
@@ -60,7 +63,7 @@ static void write_flash(void *base, uint32_t offset, const void *bytes, size_t c
         REGISTER((uintptr_t)base + offset + at) = ((const uint32_t *)bytes)[at / 4];
         wait_for_flash();
     }
-    FLASH_CR = 1u << 31; /* locks */
+    FLASH_CR = LOCK;
 }
 
 static void erase_flash(void *base, uint32_t offset, uint32_t count)
@@ -70,7 +73,7 @@ static void erase_flash(void *base, uint32_t offset, uint32_t count)
     unlock_flash(ERASE_SECTOR | (FIRST_SECTOR + offset / SLOT) << 3);
     FLASH_CR |= START;
     wait_for_flash();
-    FLASH_CR = 1u << 31;
+    FLASH_CR = LOCK;
 }
 
 void board_start(ferns_board_t *board)

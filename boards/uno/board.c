@@ -52,6 +52,7 @@ void board_start(ferns_board_t *board)
     UBRR0 = 16; /* 117,647 baud: the nearest to 115,200, and what the USB chip uses too */
     UCSR0C = _BV(UCSZ01) | _BV(UCSZ00);
     UCSR0B = _BV(RXCIE0) | _BV(RXEN0) | _BV(TXEN0);
+    ADMUX = _BV(REFS0);     /* now, so that the reference has settled by the first sample */
     ADCSRA = _BV(ADEN) | 7; /* 125 kHz */
     sei();
 

@@ -16,7 +16,7 @@ from edgeferns.model.model import Model
 
 MAX_LUTS = 1_000_000
 _MARGIN = 1.01
-_HANDSHAKE, _BUS_CONTROL = 8, 24
+_HANDSHAKE, _BUS_CONTROL = 9, 24
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@
 
 static void on_fault(void)
 {
+    __asm__ volatile("dsb" ::: "memory");
     AIRCR = 0x05fa0004; /* reset */
     for (;;) {}
 }

@@ -6,6 +6,6 @@ SECTIONS
     board_data_image = LOADADDR(.data);
     .bss (NOLOAD) : { board_bss = .; *(.bss* .sbss* COMMON) board_bss_end = .; } > RAM
     board_stack_top = ORIGIN(RAM) + LENGTH(RAM);
-    ASSERT(board_stack_top - board_bss_end >= 768, "too little RAM is left for the stack")
+    ASSERT(board_stack_top - board_bss_end >= 1024, "too little RAM is left for the stack")
     /DISCARD/ : { *(.ARM.exidx*) *(.eh_frame*) }
 }

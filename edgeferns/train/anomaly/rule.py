@@ -13,8 +13,9 @@ from edgeferns.model.lanes import inlined, kernel
 from edgeferns.model.learner import MOST_BIAS
 from edgeferns.train.online.rule import leaves_of
 
-_SETTLING = 64  # samples that centre the codes,
-_JUMPS = 8  # of which the first ones replace the centre outright
+_SETTLING = 250  # samples that centre the codes
+_JUMPING = 242  # while more are left, each replaces the centre outright;
+_STRIDING = 190  # then each moves it by an eighth of the way, and later by a 64th
 _STRAYS = 8  # more trips than false alarms were due, and a guard that trips gives way
 _GIVE = 16  # by so many codes beyond the sample
 _PATIENCE = 6  # false alarms that fail to come, before the threshold falls ever faster
@@ -76,8 +77,9 @@ def _centred(encoder: Encoder, X: NDArray[Any], settling: int) -> Encoder:
     for left, values in zip(range(settling, 0, -1), X[:, columns].astype(float), strict=False):
         scaled = np.floor(np.ldexp(values, -shifts)).clip(-(2**30), 2**30)
         error = scaled - offsets.clip(*limits) - CENTRE
-        if left <= _SETTLING - _JUMPS:
-            error = (error.clip(-CENTRE, 255 - CENTRE) + 4) // 8
+        if left <= _JUMPING:
+            gain, dither = 8 if left > _STRIDING else 1, left * 37 % 64
+            error = (error.clip(-CENTRE, 255 - CENTRE) * gain + dither) // 64
         offsets = np.where(np.isnan(values), offsets, (offsets.clip(*limits) + error).clip(*limits))
     moved = zip(encoder.linear, offsets.tolist(), strict=True)
     return replace(encoder, linear=tuple(replace(line, offset=int(to)) for line, to in moved))
