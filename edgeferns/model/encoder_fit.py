@@ -76,7 +76,7 @@ def _bulk(values: NDArray[Any]) -> tuple[float, float]:
 
 def _shift(low: float, high: float, floats: bool) -> int:
     allowed = FLOAT_SHIFTS if floats else INTEGER_SHIFTS
-    needed = math.ceil(math.log2((high - low) / 255)) if high > low else 0
+    needed = math.ceil(math.log2((high - low) / (255 + floats))) if high > low else 0
     if floats:
         needed = max(needed, math.frexp(max(-low, high) / (MAX_FLOAT_OFFSET // 2))[1])
     return min(max(needed, allowed[0]), allowed[-1])
@@ -102,7 +102,8 @@ def _linear(column: int, values: NDArray[Any], bulk: tuple[float, float], shift:
 
 
 def _codes(line: Linear, values: NDArray[Any]) -> NDArray[np.uint8]:
-    return Encoder((Linear(0, line.shift, line.offset),)).encode(values.reshape(-1, 1).copy())[0]
+    steps = np.floor(np.ldexp(values.astype(float), -line.shift))
+    return (steps - line.offset).clip(0, 255).astype(np.uint8)
 
 
 def _flattens(line: Linear, values: NDArray[Any]) -> bool:

@@ -13,20 +13,21 @@ from threadpoolctl import threadpool_limits
 from edgeferns.errors import EdgefernsError, require
 from edgeferns.model import Model
 from edgeferns.model.cost import parse_bytes
-from edgeferns.train.base import ModelClassifier, ModelEstimator, refusing, seed_from
+from edgeferns.train.base import ModelClassifier, refusing, seed_from
 from edgeferns.train.compact.budget import allowance
 from edgeferns.train.compact.lut_trainer import Limits
 from edgeferns.train.compact.objective import require_float32
 from edgeferns.train.compact.search import Fitted, fit_logic, fit_model
 from edgeferns.train.speed import fit_speed
 from edgeferns.train.task import Progress, Task
-from edgeferns.train.windows import describe_windows, fit_windows
+from edgeferns.train.windows import fit_windows
 from edgeferns.train.windows.choice import usual_instructions
+from edgeferns.train.windows.estimator import WindowEstimator
 
 _SPEED_SHARE = 0.25  # of the usual instructions
 
 
-class BudgetedFerns(ModelEstimator):
+class BudgetedFerns(WindowEstimator):
     """Hands a task to the method that the budgets call for."""
 
     flash: str | int | None
@@ -38,8 +39,6 @@ class BudgetedFerns(ModelEstimator):
     tune: bool
     time_ordered: bool
     random_state: Any
-
-    _takes_windows = True
 
     def _train(self, task: Task, teacher: Model | None, progress: Progress | None) -> float:
         """Set `model_` and `recipe_`, and return the score on the validation rows."""
@@ -89,14 +88,6 @@ class BudgetedFerns(ModelEstimator):
         if self.instructions is not None:
             return int(self._setting("instructions", 1, 10**9))
         return int(usual * _SPEED_SHARE) if usual and self.optimize == "speed" else None
-
-    def _described(self, X: Any, y: NDArray[Any] | None = None) -> Task:
-        if X.ndim == 2:
-            return super()._described(X, y)
-        require(X.ndim == 3, f"X has shape {X.shape}; windows are (windows, time, channels)")
-        require(self.categorical_features is None, "windows hold no categorical features")
-        inputs = describe_windows(X, self.input_type)
-        return Task(inputs, (), frozenset(), inputs.convert(X), np.asarray(y), np.ones(len(X)))
 
 
 class FernClassifier(ModelClassifier, BudgetedFerns):

@@ -45,6 +45,13 @@ class Task:
         strata = self.y if self.labels else np.zeros(len(self.y), np.intp)
         return folds(strata, self.time_ordered, most_rows, seed, self.groups, self.overlap)
 
+    def sample(self, most_rows: int, seed: int) -> "Task":
+        """About so many rows, among them all those of a rare class."""
+        if len(self.y) <= most_rows:
+            return self
+        train, held = replace(self, overlap=0).folds(most_rows, seed)[0]
+        return self.subset(np.union1d(train, held))
+
     def emphasis(self) -> NDArray[np.float64]:
         """A factor for each class that gives a rare one the weight to be noticed.
 

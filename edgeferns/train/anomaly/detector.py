@@ -18,11 +18,11 @@ from edgeferns.train.anomaly import rule
 from edgeferns.train.anomaly.fit import FEWEST_ROWS, fit_detector
 from edgeferns.train.anomaly.windows import fit_windows
 from edgeferns.train.base import seed_from
-from edgeferns.train.estimators import BudgetedFerns
 from edgeferns.train.task import Progress
+from edgeferns.train.windows.estimator import WindowEstimator
 
 
-class FernAnomalyDetector(OutlierMixin, BudgetedFerns):
+class FernAnomalyDetector(OutlierMixin, WindowEstimator):
     """Flags samples that are unlike the normal ones that it has seen, within a budget of flash.
 
     Parameters

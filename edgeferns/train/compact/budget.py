@@ -10,14 +10,17 @@ from edgeferns.model.layout import Node, Shape
 
 MAX_FERNS = 4096
 _INSTRUCTIONS = 6950  # leaves the caller room to stay under 7,000
-_FEWEST_IN_TIME = 32
+_COLUMNS_IN_TIME = 64
 _ONE_CODE = Encoder((Linear(0, 0, 0),))
 
 
-def allowance(flash: int) -> Cost:
-    """A small model must be quick and light too: these limits hold up to 8 KiB, and grow beyond."""
-    growth = max(1, flash / 8192)
-    return Cost(flash, _INSTRUCTIONS + 10_000 * (growth - 1), int(256 * growth))
+def allowance(flash: int, columns: int = 1) -> Cost:
+    """A small model must be quick and light too: these limits hold up to 8 KiB, and grow beyond.
+
+    With hundreds of classes, the usual time would leave too few ferns to be of use.
+    """
+    growth, width = max(1, flash / 8192), max(1, columns / _COLUMNS_IN_TIME)
+    return Cost(flash, (_INSTRUCTIONS + 10_000 * (growth - 1)) * width, int(256 * growth))
 
 
 def score_shift(bits: int) -> int:
@@ -32,15 +35,12 @@ def ferns_cost(shape: Shape, ferns: int) -> Cost:
 
 
 @lru_cache(maxsize=1024)
-def ferns_within(limit: Cost, shape: Shape, encoder: Cost, strict: bool = False) -> int:
+def ferns_within(limit: Cost, shape: Shape, encoder: Cost) -> int:
     """How many ferns fit beside an encoder of that cost; 0 if not even one does."""
     counts, flash = range(1, MAX_FERNS + 1), limit.flash
     by_flash = bisect_right(counts, flash, key=lambda n: (encoder + ferns_cost(shape, n)).flash)
-    # With hundreds of classes, the allowance would leave too few ferns to be of use.
-    useful = (encoder + ferns_cost(shape, _FEWEST_IN_TIME)).instructions
-    most = limit.instructions if strict else max(limit.instructions, useful)
     by_time = bisect_right(
-        counts, most, key=lambda n: (encoder + ferns_cost(shape, n)).instructions
+        counts, limit.instructions, key=lambda n: (encoder + ferns_cost(shape, n)).instructions
     )
     return min(by_flash, by_time)
 

@@ -95,7 +95,9 @@ class Ensemble:
         work[0] = np.clip(tables / self.scale, -1, 1)
 
         batch = min(256, max(16, len(self.scores) // 8))
-        schedule = Schedule(max(1, visits // batch), batch, rate, 2**bits, 1 - dropout, float(pull))
+        schedule = Schedule(
+            max(1, visits // batch), batch, rate, 2**bits, 1.0 - dropout, float(pull)
+        )
         self.scale = refit_tables(
             self.rows,
             np.ascontiguousarray(self.ferns.leaves.T),
@@ -153,7 +155,7 @@ class Ensemble:
             present,
             self.proposals,
             self._sample,
-            Step(tries, rate, limit, ridge, self.n_classes),
+            Step(tries, float(rate), float(limit), ridge, self.n_classes),
             self.state,
         )
 

@@ -15,7 +15,7 @@ from edgeferns.train.compact.nodes import (
     node_values,
     search_node,
 )
-from edgeferns.train.compact.numerics import curvature_at, draw, respond
+from edgeferns.train.compact.numerics import curvature_at, draw, inner, respond
 
 
 class Rows(NamedTuple):
@@ -87,7 +87,7 @@ def grow_ferns(
                 n_leaves, step.tries, ridge, limit, state,
             )  # fmt: skip
         terms, signs, thresholds = as_sums(nodes)
-        find_leaves(rows.codes, 0, terms, signs, thresholds, scratch, leaves)
+        find_leaves(rows.codes, np.int64(0), terms, signs, thresholds, scratch, leaves)
         _newton_step(rows, odds, urgency, leaves, step, table)
         add_fern(scores, leaves, table, present[fern:], 1.0)
 
@@ -114,7 +114,7 @@ def add_fern(scores: Any, leaves: Any, table: Any, present: Any, sign: float) ->
             store(scores, row * width + lane, load(scores, row * width + lane) + entry)
 
 
-@kernel
+@inner
 def _weigh_rows(rows: Rows, scores: Any, present: Any, odds: Any, urgency: Any) -> None:
     """Each row's answer, and how much there is to learn from it."""
     targets, weights, width = rows.targets, rows.weights, scores.shape[1]
@@ -130,7 +130,7 @@ def _weigh_rows(rows: Rows, scores: Any, present: Any, odds: Any, urgency: Any) 
         urgency[row] = size * weights[row] * present[row]
 
 
-@kernel
+@inner
 def _draw_sample(rows: Rows, odds: Any, urgency: Any, sample: Sample, state: Any) -> int:
     """Pick rows in proportion to their urgency, and scale their gradients to stand for all."""
     targets, weights, gradients, picked = rows.targets, rows.weights, sample.gradients, sample.rows
@@ -166,7 +166,7 @@ def _draw_sample(rows: Rows, odds: Any, urgency: Any, sample: Sample, state: Any
     return count
 
 
-@kernel
+@inner
 def _sort_into_leaves(codes: Any, nodes: Any, level: int, sample: Sample, count: int) -> int:
     """Number the sample's leaves under all nodes but the one at `level`, and count the leaves."""
     leaves, values, n_leaves = sample.leaves, sample.values, 1
@@ -181,7 +181,7 @@ def _sort_into_leaves(codes: Any, nodes: Any, level: int, sample: Sample, count:
     return n_leaves
 
 
-@kernel
+@inner
 def _newton_step(rows: Rows, odds: Any, urgency: Any, leaves: Any, step: Step, table: Any) -> None:
     """Fit each node's own effect first, so that a leaf with few rows follows its neighbours."""
     targets, weights, (n_leaves, width) = rows.targets, rows.weights, table.shape
@@ -197,10 +197,10 @@ def _newton_step(rows: Rows, odds: Any, urgency: Any, leaves: Any, step: Step, t
             store(slopes, at, load(slopes, at) + (load(targets, row * width + lane) - p) * weight)
             store(curvatures, at, load(curvatures, at) + curvature_at(p, rows.values) * weight)
 
-    bit = 1
+    bit = np.int64(1)
     while bit < n_leaves:
-        _move_leaves(slopes, curvatures, bit, 0, step.ridge, table)
-        _move_leaves(slopes, curvatures, bit, bit, step.ridge, table)
+        for side in range(2):
+            _move_leaves(slopes, curvatures, bit, side * bit, step.ridge, table)
         bit *= 2
     for leaf in range(n_leaves):
         _move_leaves(slopes, curvatures, n_leaves - 1, leaf, step.ridge, table)
@@ -209,7 +209,7 @@ def _newton_step(rows: Rows, odds: Any, urgency: Any, leaves: Any, step: Step, t
         store(table, at, minimum(maximum(move, splat(-step.limit)), splat(step.limit)))
 
 
-@kernel
+@inner
 def _move_leaves(
     slopes: Any, curvatures: Any, mask: int, bits: int, ridge: float, table: Any
 ) -> None:

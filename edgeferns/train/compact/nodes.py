@@ -16,7 +16,7 @@ from edgeferns.model.lanes import (
     total,
 )
 from edgeferns.model.layout import Node
-from edgeferns.train.compact.numerics import draw
+from edgeferns.train.compact.numerics import draw, inner
 
 BINS = 32
 SINGLE, DIFFERENCE, SUM = map(int, Node)
@@ -130,7 +130,7 @@ def _gain(gradient: Any, curvature: Any, limit: float) -> Any:
     return move * (slope + slope - move * curvature)
 
 
-@kernel
+@inner
 def search_node(
     codes: Any,
     nodes: Any,
@@ -161,7 +161,7 @@ def search_node(
             if attempt <= tries // 3:
                 trial_kind = kind if kind != ANY_KIND else draw(state, 5) // 2
                 trial_kind *= len(proposals.similar) > 1
-                first = _propose(trial_kind, -1, nodes, proposals, state)
+                first = _propose(trial_kind, np.int64(-1), nodes, proposals, state)
                 second = _propose(trial_kind, first, nodes, proposals, state)
             elif trial_kind == SINGLE or attempt % 2:
                 near = second if trial_kind != SINGLE and draw(state, 2) else first
@@ -192,10 +192,10 @@ def search_node(
         node[1], node[2], node[3] = node[2], node[1], -node[3] - 1
     node[3] = min(max(node[3], 0), 255)
     values[:count] = 0
-    return best - best_threshold(sample, count, n_leaves, 0, 1, ridge, limit)[0]
+    return best - best_threshold(sample, count, n_leaves, np.int64(0), np.int64(1), ridge, limit)[0]
 
 
-@kernel
+@inner
 def _propose(kind: int, near: int, nodes: Any, proposals: Proposals, state: Any) -> int:
     """A code like `near`, or one that another node reads, or one from the pool."""
     n_linear, n_similar = proposals.similar.shape

@@ -1,10 +1,18 @@
 """Random numbers, and the way from scores to answers, for use inside kernels."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from edgeferns.model.lanes import LANES, inlined, largest, load, maximum, splat, store, total
+
+# For a kernel that only kernels call: without a way in from Python, it compiles sooner. So does one
+# that is given np.int64(0) and not 0, for numba compiles a copy for each literal.
+inner: Callable[..., Any] = njit(
+    error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 
 ABSENT = -1e4  # the score of the lanes that pad a row of classes
 _FIRST_LANE = np.eye(1, LANES, dtype=np.float32)

@@ -43,7 +43,10 @@ class Recipe:
 
     @property
     def limit(self) -> Cost:
-        usual = allowance(self.flash)
+        return self.limit_for(1)
+
+    def limit_for(self, columns: int) -> Cost:
+        usual = allowance(self.flash, columns)
         return replace(usual, instructions=self.instructions or usual.instructions)
 
     @property

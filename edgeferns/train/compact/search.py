@@ -30,6 +30,8 @@ Fitted = tuple[Model, Recipe, Judgement]
 
 _SEARCH_SIZE = 8192  # bytes or LUTs; settings are compared at no more, and the winner is scaled up
 _SEARCH_VECTORS = 75_000  # rows in the search, times the vectors that a row of classes takes
+_SEARCH_VALUES = 100_000_000  # rows in the search, times their features
+_WORKING_BYTES = 2**32  # for the rows of the final model; beyond, it sees a sample
 _TEACHER_SIZE = 600
 _WORTH_GROWING = 0.005  # the share by which a larger model must lower the loss
 _NEGLIGIBLE_LOSS = 2e-4
@@ -121,8 +123,11 @@ class Search:
         recipe = recipe.resized(min(largest, size))
 
         self._progress("Training on all rows", 0.85)
-        trainer = self._new_trainer(self._task, self._seed, self.teacher_size)
-        effort = _effort(self._task).thorough(recipe.size)
+        rows = _WORKING_BYTES // _bytes_a_row(self._task, self._trainers.pop().plan(recipe))
+        self._trainers, self._held_out = [], []  # they hold copies of the rows
+        task = self._task.sample(rows, self._seed)
+        trainer = self._new_trainer(task, self._seed, self.teacher_size)
+        effort = _effort(task).thorough(recipe.size)
         model = trainer.train(trainer.plan(recipe), effort, judgement.calibration)
         self._progress("Done", 1)
         return model, recipe, judgement
@@ -202,7 +207,13 @@ def _vectors(task: Task) -> int:
 
 
 def _search_rows(task: Task) -> int:
-    return max(20_000, _SEARCH_VECTORS // _vectors(task))
+    by_width = max(5000, _SEARCH_VALUES // task.X.shape[1])
+    return min(by_width, max(20_000, _SEARCH_VECTORS // _vectors(task)))
+
+
+def _bytes_a_row(task: Task, plan: Plan) -> int:
+    """Its leaves, twice, and five rows of classes: targets, the teacher's, scores and scratch."""
+    return 2 * plan.n_ferns + 5 * 4 * LANES * _vectors(task)
 
 
 def _effort(task: Task) -> Effort:

@@ -30,6 +30,8 @@ from edgeferns.train.task import Task
 
 _T = TypeVar("_T")
 
+_ROWS_TO_TEACH = 200_000
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -85,7 +87,7 @@ class Trainer:
         """Choose the encoder and count the ferns, with a simpler recipe if the budget is tiny."""
         encoder, shape = self._encoder_and_shape(recipe)
         cost = encoder_cost(encoder, self.task.inputs.dtype)
-        n_ferns = budget.ferns_within(recipe.limit, shape, cost, bool(recipe.instructions))
+        n_ferns = budget.ferns_within(recipe.limit_for(shape.columns), shape, cost)
         if n_ferns < 3 and recipe.simpler() != recipe:
             return self.plan(recipe.simpler())
         return self._planned(recipe, encoder, shape, n_ferns)
@@ -103,7 +105,9 @@ class Trainer:
         if recipe.encoder_share == 0 and task.foldable and not task.categorical:
             folded = replace(self._proposed(), folded=True)
             return folded, replace(shape, levels=singles, raw_size=task.X.itemsize)
-        room = budget.encoder_room(recipe.limit, recipe.encoder_share or 0.03, shape)
+        room = budget.encoder_room(
+            recipe.limit_for(shape.columns), recipe.encoder_share or 0.03, shape
+        )
         encoder = self._ranking().best_within(room)
         levels = recipe.levels if len(encoder.linear) > 1 else singles
         return encoder, replace(shape, levels=levels, n_codes=len(encoder.channels))
@@ -171,7 +175,11 @@ class Trainer:
 
     @_once
     def teacher(self) -> Teacher:
-        rows, proposals = self._prepared(self._proposed())
+        if len(self.task.y) <= _ROWS_TO_TEACH:
+            rows, proposals = self._prepared(self._proposed())
+        else:
+            some = self.task.sample(_ROWS_TO_TEACH, self._seed)
+            rows, proposals = _prepare(some, self.objective, self._proposed())
         held = self._validation
         validation = self.objective.rows(held, self._proposed()) if held else None
         return teach(rows, self._n_classes, proposals, self._teacher_size, self._seed, validation)
