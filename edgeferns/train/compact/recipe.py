@@ -39,6 +39,7 @@ class Recipe:
     resolution: int = 8  # on an FPGA, the bits of a feature that the nodes read
     mixing: float = 0  # the share of a row's answers that training takes from a row like it
     pull: float = 0  # on table entries, towards the values that they can take
+    forest: bool = False  # whether the teacher of values is a forest of deep trees
     instructions: int | None = None  # for one prediction, if not the flash's usual allowance
 
     @property
@@ -106,17 +107,21 @@ def starting_points(size: Recipe, n_classes: int, wide: bool, grouped: bool) -> 
     ]
 
 
-def value_starting_points(size: Recipe, wide: bool) -> list[Recipe]:
-    """Values need finer tables than classes do, and less noise in training."""
-    direct = replace(size, depth=5, bits=4, pair_share=0.35, dropout=0)
+def value_starting_points(size: Recipe, wide: bool, small: bool) -> list[Recipe]:
+    """Values need finer tables than classes do, and less noise in training.
+
+    A forest is quick to grow only on a `small` table, and only there does it teach better.
+    """
+    direct = replace(size, depth=5, bits=4, pair_share=0.35, dropout=0, sweeps=0)
     taught = replace(direct, distillation=1)
     return [
         *([replace(taught, pair_share=0, encoder_share=0)] if wide else ()),
         direct,
         replace(direct, bits=8, pair_share=0),
-        replace(direct, dropout=0.12),
+        replace(direct, depth=6, dropout=0.03),
         taught,
-        replace(taught, depth=3, pair_share=0, sweeps=0),
+        *([replace(taught, depth=6, forest=True)] if small else ()),
+        replace(taught, depth=3, pair_share=0),
     ]
 
 

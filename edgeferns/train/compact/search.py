@@ -65,7 +65,7 @@ def fit_model(
     starts = (
         starting_points(size, len(task.labels), wide, task.groups is not None)
         if task.labels
-        else value_starting_points(size, wide)
+        else value_starting_points(size, wide, len(task.y) <= 5000 and task.X.size <= 200_000)
     )
     return Search(task, Trainer, seed, n_jobs, progress, tune).fit(starts, smallest, flash)
 

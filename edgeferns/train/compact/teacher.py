@@ -26,6 +26,7 @@ _SAMPLE = 4000
 _ENOUGH_ROWS = 20_000  # beyond, made-up rows add nothing
 _MOST_MADE_UP_VALUES = 4_000_000
 _JITTER = 0.25
+_TREES = 60
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,16 @@ def _loss(scores: NDArray[np.float32], rows: Rows) -> float:
     if rows.values:
         return float(rows.weights @ np.square(scores - rows.targets)[:, 0])
     return float(rows.weights @ -(rows.targets * log_softmax(scores, axis=1)).sum(axis=1))
+
+
+def forest_values(rows: Rows, codes: NDArray[np.uint8], seed: int) -> NDArray[np.float32]:
+    """Another teacher's targets for `codes`. Deep trees follow small clusters that ferns pass by."""
+    from sklearn.ensemble import ExtraTreesRegressor  # slow to import
+
+    forest = ExtraTreesRegressor(_TREES, max_features=0.6, random_state=seed)
+    targets = padded_zeros(codes.shape[1], 2)
+    targets[:, 0] = forest.fit(rows.codes.T, rows.targets[:, 0], rows.weights).predict(codes.T)
+    return targets
 
 
 def with_made_up_rows(task: Task, seed: int) -> Task:

@@ -24,7 +24,7 @@ from edgeferns.train.compact.objective import Classes, Values, objective_of
 from edgeferns.train.compact.proposals import propose
 from edgeferns.train.compact.ranking import ChannelRanking
 from edgeferns.train.compact.recipe import Recipe
-from edgeferns.train.compact.teacher import Teacher, teach, with_made_up_rows
+from edgeferns.train.compact.teacher import Teacher, forest_values, teach, with_made_up_rows
 from edgeferns.train.compact.validation import Calibration
 from edgeferns.train.task import Task
 
@@ -46,6 +46,7 @@ class Plan:
     luts: int = 0  # if not 0, ferns are dropped until the model fits so many
     mixing: float = 0
     pull: float = 0
+    forest: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,9 @@ class Trainer:
 
     def _planned(self, recipe: Recipe, encoder: Encoder, shape: Shape, n_ferns: int) -> Plan:
         mixing = recipe.mixing if self.task.labels else 0
+        forest = recipe.forest and recipe.distillation > 0
         learning = recipe.dropout, recipe.distillation, recipe.sweeps
-        return Plan(encoder, shape, n_ferns, *learning, recipe.luts, mixing, recipe.pull)
+        return Plan(encoder, shape, n_ferns, *learning, recipe.luts, mixing, recipe.pull, forest)
 
     def _encoder_and_shape(self, recipe: Recipe) -> tuple[Encoder, Shape]:
         task, singles = self.task, (Node.SINGLE,) * recipe.depth
@@ -115,7 +117,7 @@ class Trainer:
     def _rows(self, plan: Plan) -> tuple[Rows, Proposals]:
         rows, proposals = self._prepared(plan.encoder)
         if plan.distillation:
-            lesson, taught = self._lesson()
+            lesson, taught = self._forest_lesson() if plan.forest else self._lesson()
             rows = self.objective.rows(lesson, plan.encoder)
             trust = np.ones((len(lesson.y), 1), np.float32)  # made-up rows have no other label
             trust[: len(self.task.y)] = plan.distillation
@@ -198,6 +200,13 @@ class Trainer:
         taught = padded_zeros(len(lesson.y), self._n_classes + 1)
         taught[:, : self._n_classes] = self.objective.targets_from(self.task.mentor, lesson.X)
         return lesson, taught
+
+    @_once
+    def _forest_lesson(self) -> tuple[Task, NDArray[np.float32]]:
+        lesson, encoder = with_made_up_rows(self.task, self._seed), self._proposed()
+        return lesson, forest_values(
+            self._prepared(encoder)[0], encoder.encode(lesson.X), self._seed
+        )
 
     @_once
     def _proposed(self) -> Encoder:
