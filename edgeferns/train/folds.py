@@ -46,7 +46,7 @@ def folds(
             in_log = np.bincount(_pairs(y[order], groups[order])[0])[y[order]] == 1
             fold[~in_log] = _deal_groups(y[order][~in_log], groups[order][~in_log], rng)
         # Stretches and groups differ more than rows do, so one fold of them says too little.
-        needed = _FOLDS if in_log.any() and len(order) < 10 * _ENOUGH_HELD_OUT else max(needed, 2)
+        needed = max(needed, 3 if in_log.any() and len(order) < 10 * _ENOUGH_HELD_OUT else 2)
     fold[size == 1] = _NEVER
 
     parts = []

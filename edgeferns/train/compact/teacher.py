@@ -106,7 +106,7 @@ def _loss(scores: NDArray[np.float32], rows: Rows) -> float:
 
 
 def forest_values(rows: Rows, codes: NDArray[np.uint8], seed: int) -> NDArray[np.float32]:
-    """Another teacher's targets for `codes`. Deep trees follow small clusters that ferns pass by."""
+    """Another teacher's targets for `codes`. Deep trees follow clusters that ferns pass by."""
     from sklearn.ensemble import ExtraTreesRegressor  # slow to import
 
     forest = ExtraTreesRegressor(_TREES, max_features=0.6, random_state=seed)
