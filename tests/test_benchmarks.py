@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 from benchmarks import __main__ as command
-from benchmarks import boards, datasets, extra_ferns
+from benchmarks import boards, datasets, extra_ferns, speed
 from edgeferns import OnlineFernClassifier
 
 
@@ -55,3 +55,14 @@ def test_the_extra_ferns_study_prints_its_tables(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["extra_ferns", str(tmp_path), *options])
     extra_ferns.main()
     assert capsys.readouterr().out.count("| wine |") == 21
+
+
+@pytest.mark.parametrize("part", ["chips", "host"])
+def test_the_speed_study_prints_its_tables(part, tool, tmp_path, monkeypatch, capsys):
+    tool("avr-gcc")
+    X, y = load_wine(return_X_y=True)
+    np.savez(tmp_path / "wine.npz", X_train=X[::3], y_train=y[::3], X_test=X[1::9], y_test=y[1::9])
+    options = ["--data", "wine", "--flash", "1k", "--peer-flash", "1k", "--trees", "5"]
+    monkeypatch.setattr(sys, "argv", ["speed", part, str(tmp_path), *options, "--jobs", "1"])
+    speed.main()
+    assert capsys.readouterr().out.count("| wine |") == 2

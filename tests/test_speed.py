@@ -55,13 +55,29 @@ def test_each_kind_of_model_keeps_its_promises(
     assert footprint.instructions < 0.8 * footprint.most_instructions
 
 
+def test_raw_values_may_be_categories_or_missing(tool, rng):
+    tool("arm-none-eabi-gcc")
+    X = np.column_stack([rng.integers(0, 6, 3000), rng.normal(5, 1, (3000, 2))])
+    X[rng.random(3000) < 0.3, 1] = np.nan
+    y = np.isin(X[:, 0], [1, 4]) + 2 * np.isnan(X[:, 1])
+    task = FernClassifier(categorical_features=[0]).describe(X[:1500], y[:1500])
+    trainer = SpeedTrainer(True, task, seed=0, teacher_size=25)
+    recipe = Recipe(4096, bits=8, dropout=0, encoder_share=0, instructions=300)
+    model = trainer.train(trainer.plan(recipe), Effort(2000, 20, 50_000), Calibration())
+    assert model.encoder.folded
+    assert np.mean(model.predict(X[1500:]) == y[1500:]) > 0.99
+    assert_promises_hold(model, X[1500:], 4096, 300)
+
+
 @pytest.mark.parametrize(("rows", "instructions"), [(2000, None), (400, 250)])
 def test_the_estimator_trains_for_speed(rows, instructions, tool):
     tool("arm-none-eabi-gcc")
     X, y, X_new, y_new = blobs(3, "float32", rows)
-    classifier = FernClassifier("4k", optimize="speed", instructions=instructions, random_state=0)
+    classifier = FernClassifier(
+        "4k", optimize="speed", instructions=instructions, tune=False, random_state=0
+    )
     assert classifier.fit(X, y).score(X_new, y_new) > 0.7
-    assert bool(classifier.model_.layer.exits) == (rows == 2000)
+    assert bool(classifier.model_.layer.mean_instructions) == (rows == 2000)
     assert_promises_hold(classifier.model_, X_new, 4096, instructions or 900)
 
 
@@ -73,6 +89,6 @@ def test_a_budget_that_is_too_small_names_one_that_works():
     with pytest.raises(EdgefernsError, match="100 bytes is too small") as refusal:
         FernClassifier(100, instructions=fewest).fit(X, y)
     flash = int(str(refusal.value).split()[-1])
-    cost = model_cost(FernClassifier(flash, instructions=fewest).fit(X, y).model_)
+    cost = model_cost(FernClassifier(flash, instructions=fewest, tune=False).fit(X, y).model_)
     assert cost.flash <= flash
     assert cost.instructions <= fewest

@@ -11,14 +11,14 @@ from edgeferns.train.speed.trainer import SpeedTrainer
 from edgeferns.train.task import Progress, Task
 
 _USUAL_INSTRUCTIONS = 900
+_LOOPED_A_CLASS = 150
 _ROWS_FOR_EXITS = 1000  # fewer cannot spare enough to count how soon samples stop
 
 
 def usual_instructions(task: Task) -> int:
-    """About what a small forest takes, and more where the ferns cannot be as quick."""
+    """About what a small forest takes, and more for classes too many to unroll."""
     classes = len(task.labels)
-    ferns = _USUAL_INSTRUCTIONS if classes <= MOST_COLUMNS else 150 * classes
-    return ferns + _USUAL_INSTRUCTIONS * bool(task.categorical)  # these need an encoder
+    return _USUAL_INSTRUCTIONS if classes <= MOST_COLUMNS else _LOOPED_A_CLASS * classes
 
 
 def fit_speed(

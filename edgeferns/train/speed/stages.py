@@ -45,7 +45,7 @@ class Stages:
             return np.full(count, 2.0**self.shape.bits - 1)
         weights = np.repeat(self.ends, np.diff([0, *self.ends])) ** -_DECAY
         if self.shape.columns == 1:
-            return np.ceil(LANE * weights / weights[0])
+            return np.rint(LANE * weights / weights[0])
         spare = LANE - BIAS_ROOM - count
         totals = np.floor(spare * np.cumsum(weights) / weights.sum())
         return 1 + np.sort(np.diff(totals, prepend=0))[::-1]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.errors import EdgefernsError, require
-from edgeferns.model import ClassHead, Encoder, Group, Model
+from edgeferns.model import ClassHead, Encoder, Group, Linear, Model
 from edgeferns.model.cost import Cost, encoder_cost, model_cost, route
-from edgeferns.model.layout import SIGNS, Shape
+from edgeferns.model.layout import SIGNS, Node, Shape
 from edgeferns.model.prune import without_unused_channels
 from edgeferns.model.unrolled import LANE, MOST_FERNS
 from edgeferns.train.compact.budget import MAX_FERNS, score_shift
@@ -80,9 +80,8 @@ class SpeedTrainer(Trainer):
         count = int(min(paid + beyond, room, most if unrolls(shape) else MAX_FERNS))
         if min(paid, count) < 1:
             return None
-        fewest = (
-            count if self._counted is None else min(paid, max(_FIRST_STAGE * min(paid, count), 4))
-        )
+        soon = np.clip(_FIRST_STAGE * min(paid, count), 4, 8 if unrolls(shape) else 40)
+        fewest = count if self._counted is None else min(paid, soon)
         settings = recipe.dropout, recipe.distillation, recipe.sweeps
         stages = Stages.down_to(shape, count, fewest)
         return SpeedPlan(
@@ -90,7 +89,13 @@ class SpeedTrainer(Trainer):
         )
 
     def _encoder_and_shape(self, recipe: Recipe) -> tuple[Encoder, Shape]:
-        encoder, shape = super()._encoder_and_shape(recipe)
+        task, (encoder, shape) = self.task, super()._encoder_and_shape(recipe)
+        if task.categorical and task.foldable and recipe.encoder_share == 0:
+            # Ranking the categories may take longer than the ferns, which can split their indices.
+            numbers = (*self._proposed().linear, *self._proposed().borders)
+            indices = (Linear(column, 0, 0) for column in sorted(task.categorical))
+            encoder = Encoder.of((*numbers, *indices), folded=True)
+            shape = replace(shape, levels=(Node.SINGLE,) * shape.depth, raw_size=task.X.itemsize)
         if encoder.folded and unrolls(shape) and self.task.X.dtype.kind == "f":
             encoder = _missing_as_zero(encoder, self.task.X)
         return encoder, shape
