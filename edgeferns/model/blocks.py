@@ -21,7 +21,6 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 MOST_DEPTH = 8 if "+avx2" in _FEATURES else 0  # a leaf is a byte
 
 _BATCH = 256  # ferns whose bytes add up within 16 bits
-_SHORTS = Vector(types.int16, ROWS)
 
 
 def planes_of(tables: NDArray[Any]) -> NDArray[np.uint8]:
@@ -33,14 +32,22 @@ def planes_of(tables: NDArray[Any]) -> NDArray[np.uint8]:
     return planes
 
 
+def nodes_of(terms: Any, signs: Any, thresholds: Any) -> tuple[Any, Any, Any]:
+    """Nodes that each read one code are asked in bytes, twice as many at once, with no signs."""
+    single = (signs[:, :, 0] == 1).all() and not signs[:, :, 1:].any()
+    if single and thresholds.min() >= 0 and thresholds.max() <= 255:
+        return terms[:, :, :1].copy(), None, thresholds.astype(np.uint8).ravel()
+    return terms.copy(), signs.ravel(), thresholds.ravel()
+
+
 @kernel
 def add_blocks(
-    sums: Any, codes: Any, terms: Any, signs: Any, thresholds: Any, planes: Any, shift: int
+    sums: Any, codes: Any, terms: Any, signs: Any, limits: Any, planes: Any, shift: int
 ) -> None:
     (n_ferns, depth, n_terms), (columns, n_bytes, _, n_leaves) = terms.shape, planes.shape
-    block, leaves = np.zeros((len(codes), ROWS), np.int16), np.empty((_BATCH, ROWS), np.uint8)
+    block, leaves = np.zeros((len(codes), ROWS), limits.dtype), np.empty((_BATCH, ROWS), np.uint8)
     counts, totals = np.empty(ROWS, np.uint16), np.empty((columns, ROWS), np.int32)
-    reads, factors, limits = terms.ravel(), signs.ravel(), thresholds.ravel()
+    reads = terms.ravel()
     for start in range(0, len(sums), ROWS):
         rows = min(ROWS, len(sums) - start)
         for code in range(len(codes)):
@@ -52,18 +59,19 @@ def add_blocks(
             batch = min(_BATCH, n_ferns - first)
             node = np.uint64(first * depth)
             for index in range(batch):
-                leaf, bit = _splat(0), _splat(1)
+                leaf, bit = _splat(0, block), _splat(1, block)
                 for _ in range(depth):
-                    head = node * np.uint64(n_terms)
-                    value = _load(block, reads[head] * ROWS) * _splat(factors[head])
-                    if n_terms > 1:
-                        for term in range(head + np.uint64(1), head + np.uint64(n_terms)):
-                            value += _load(block, reads[term] * ROWS) * _splat(factors[term])
-                    leaf = _add_if_above(leaf, bit, value, _splat(limits[node]))
+                    if signs is None:
+                        value = _load(block, reads[node] * ROWS)
+                    else:
+                        value, head = _splat(0, block), node * np.uint64(n_terms)
+                        for term in range(head, head + np.uint64(n_terms)):
+                            value += _load(block, reads[term] * ROWS) * _splat(signs[term], block)
+                    leaf = _add_if_above(leaf, bit, value, _splat(limits[node], block))
                     bit, node = bit + bit, node + np.uint64(1)
                 _store(leaves, index * ROWS, leaf)
             for plane in range(columns * n_bytes):
-                count, table = _splat(0), (plane * n_ferns + first) * n_leaves
+                count, table = _splat(0, counts), (plane * n_ferns + first) * n_leaves
                 if n_leaves == ROWS:
                     for at in range(0, batch * ROWS, ROWS):
                         count += _look_up(planes, table + at, leaves, at, None)
@@ -102,35 +110,41 @@ def _everywhere(builder: Any, value: Any, bits: int) -> Any:
 
 
 @intrinsic
-def _splat(_: Any, value: Any) -> Any:
-    return _SHORTS(types.int64), lambda context, builder, _, args: _everywhere(builder, args[0], 16)
+def _splat(_: Any, value: Any, like: Any) -> Any:
+    """The value in every lane, as the type of an array's elements."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _everywhere(builder, args[0], like.dtype.bitwidth)
+
+    return Vector(like.dtype, ROWS)(types.int64, like), build
 
 
 @intrinsic
 def _load(_: Any, array: Any, offset: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *args), align=2)
+        return builder.load(_pointer(context, builder, array, *args), align=1)
 
-    return _SHORTS(array, types.intp), build
+    return Vector(array.dtype, ROWS)(array, types.intp), build
 
 
 @intrinsic
 def _store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    """Into an array of 8 or 16 bits."""
+    """Into an array that is no wider."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
         narrow = builder.trunc(args[2], _vector(array.dtype.bitwidth))
         builder.store(narrow, _pointer(context, builder, array, *args[:2]), align=1)
 
-    return types.void(array, types.intp, _SHORTS), build
+    return types.void(array, types.intp, vector), build
 
 
 @intrinsic
 def _add_if_above(_: Any, leaf: Any, bit: Any, value: Any, threshold: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.select(builder.icmp_signed(">", *args[2:]), builder.add(*args[:2]), args[0])
+        compare = builder.icmp_signed if value.element.signed else builder.icmp_unsigned
+        return builder.select(compare(">", *args[2:]), builder.add(*args[:2]), args[0])
 
-    return _SHORTS(*[_SHORTS] * 4), build
+    return leaf(leaf, leaf, leaf, leaf), build
 
 
 @intrinsic
@@ -147,7 +161,7 @@ def _look_up(_: Any, planes: Any, table: Any, leaves: Any, at: Any, first: Any) 
         found = builder.select(within, _shuffle(builder, entries, numbers), _vector(8)(0))
         return builder.zext(found, _vector(16))
 
-    return _SHORTS(planes, types.intp, leaves, types.intp, first), build
+    return Vector(types.uint16, ROWS)(planes, types.intp, leaves, types.intp, first), build
 
 
 def _shuffle(builder: Any, entries: Any, numbers: Any) -> Any:

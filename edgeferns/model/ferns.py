@@ -74,15 +74,16 @@ class Group:
         if len(sums) <= _FEW_ROWS:
             _add_singly(sums, codes, *nodes, self.tables, self.shift)
         elif self.depth <= blocks.MOST_DEPTH:
-            blocks.add_blocks(sums, codes, *nodes, self._planes, self.shift)
+            blocks.add_blocks(sums, codes, *self._for_blocks, self.shift)
         else:
             padded = padded_zeros(*sums.shape, dtype=np.int32)
             _add_rows(padded, codes, *nodes, self._rows)
             sums += padded[:, : self.columns]
 
     @cached_property
-    def _planes(self) -> NDArray[np.uint8]:
-        return blocks.planes_of(self.tables)
+    def _for_blocks(self) -> tuple[Any, ...]:
+        nodes = blocks.nodes_of(self.terms, self.signs, self.thresholds)
+        return *nodes, blocks.planes_of(self.tables)
 
     @cached_property
     def _rows(self) -> NDArray[np.int32]:

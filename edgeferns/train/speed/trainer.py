@@ -92,7 +92,7 @@ class SpeedTrainer(Trainer):
         task, (encoder, shape) = self.task, super()._encoder_and_shape(recipe)
         if task.categorical and task.foldable and recipe.encoder_share == 0:
             # Ranking the categories may take longer than the ferns, which can split their indices.
-            numbers = (*self._proposed().linear, *self._proposed().borders)
+            numbers = (c for c in self._proposed().channels if c.column not in task.categorical)
             indices = (Linear(column, 0, 0) for column in sorted(task.categorical))
             encoder = Encoder.of((*numbers, *indices), folded=True)
             shape = replace(shape, levels=(Node.SINGLE,) * shape.depth, raw_size=task.X.itemsize)
