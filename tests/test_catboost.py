@@ -166,13 +166,13 @@ def test_the_command_imports_and_reports(saved, cli):
 
 
 def test_the_command_refits_to_a_budget_only_with_data(saved, cli, tmp_path):
-    command = ("import", "m.cbm", "-o", "m.ferns", "--flash", "900")
+    command = ("import", "m.cbm", "-o", "m.ferns", "--flash", "700")
     status, _, errors = cli(*command)
     assert (status, "give --data" in errors, (tmp_path / "m.ferns").exists()) == (1, True, False)
     assert cli(*command, "--data", "rows.csv")[0] == 0
     model = load("m.ferns")
-    assert model_cost(model).flash <= 900
-    assert (model.predict(saved[0][["b", "c", "a"]]) == saved[1]).mean() > 0.95
+    assert model_cost(model).flash <= 700
+    assert (model.predict(saved[0][["b", "c", "a"]]) == saved[1]).mean() > 0.93
 
 
 def test_a_teacher_makes_up_for_noisy_labels(rng):

@@ -34,7 +34,7 @@ def test_digits_match_a_forest_within_the_budgets():
     verdict = verify(classifier.model_, X_test, "cortex-m0")
     assert verdict.equal
     assert verdict.footprint.flash <= 8192
-    assert verdict.footprint.most_instructions <= 10_000
+    assert verdict.footprint.most_instructions < 7000
     assert verdict.footprint.ram <= 256
 
 

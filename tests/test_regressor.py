@@ -10,17 +10,20 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import mean_absolute_error, r2_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from benchmarks import regression
 from edgeferns import EdgefernsError, FernRegressor
 from edgeferns.measure import verify
 from edgeferns.measure.accuracy import regression_figures
 from edgeferns.model.lut_cost import model_luts
 
 
-def fit(X, y, flash="800", sample_weight=None, **options):
-    return FernRegressor(flash, random_state=0, n_jobs=1, **options).fit(X, y, sample_weight)
+def fit(X, y, flash="800", sample_weight=None, tune=False, **options):
+    return FernRegressor(flash, tune=tune, random_state=0, n_jobs=1, **options).fit(
+        X, y, sample_weight
+    )
 
 
-@parametrize_with_checks([FernRegressor("700", n_jobs=1)])
+@parametrize_with_checks([FernRegressor("700", tune=False, n_jobs=1)])
 def test_the_estimator_contract(estimator, check):
     check(estimator)
 
@@ -28,7 +31,7 @@ def test_the_estimator_contract(estimator, check):
 def test_a_forest_is_matched_within_the_budget():
     X, y = make_friedman1(1400, noise=0.5, random_state=0)
     forest = RandomForestRegressor(30, random_state=0).fit(X[:400], y[:400])
-    regressor = fit(X[:400], y[:400], "2k")
+    regressor = fit(X[:400], y[:400], "2k", tune=True)
     score = regressor.score(X[400:], y[400:])
     assert score >= forest.score(X[400:], y[400:])
     assert regressor.validation_r2_ == pytest.approx(score, abs=0.05)
@@ -70,7 +73,7 @@ def test_noise_is_not_learned(rng):
 def test_groups_keep_validation_honest(rng):
     groups = np.repeat(np.arange(30), 10)
     X, y = rng.random((30, 3))[groups] + rng.normal(0, 1e-3, (300, 3)), rng.random(30)[groups]
-    regressor = FernRegressor("1k", random_state=0)
+    regressor = FernRegressor("1k", tune=False, random_state=0)
     assert regressor.fit(X, y).validation_r2_ > 0.7
     assert regressor.fit(X, y, groups=groups.astype(str)).validation_r2_ < 0.3
 
@@ -122,3 +125,9 @@ def test_the_strength_of_a_vibration_is_read_from_windows(rng):
     regressor = fit(X[:120], strength[:120], "3k", hop=16)
     assert regressor.model_.window.hop == 16
     assert regressor.score(X[120:], strength[120:]) > 0.85
+
+
+def test_the_benchmark_prints_both_scores(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["regression", ".", "--data", "tiny", "--flash", "700"])
+    regression.main()
+    assert re.search(r"\| tiny \| 40 \| 0\.\d+ \| 0\.\d+ ", capsys.readouterr().out)

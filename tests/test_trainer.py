@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.special import softmax as exact_softmax
 
 from edgeferns.model import Inputs
 from edgeferns.model.lanes import padded_zeros
 from edgeferns.train.compact.ensemble import Ensemble
 from edgeferns.train.compact.grow import Rows
+from edgeferns.train.compact.neighbours import neighbours
 from edgeferns.train.compact.nodes import BINS, Sample, best_threshold
 from edgeferns.train.compact.proposals import propose
 from edgeferns.train.compact.validation import judge, split
@@ -86,6 +88,16 @@ def test_the_integer_layer_is_what_was_trained(classes, bits, rng):
     assert (sums.argmax(1) == y).mean() > 0.9
 
 
+def test_neighbours_are_near_rows_of_the_same_class(rng):
+    codes, y = rng.integers(0, 256, (3, 400), dtype=np.uint8), rng.choice([0, 2], 400)
+    y[0] = 3
+    found = neighbours(codes, y, seed=0)
+    distances = cdist(codes.T, codes.T) + 1e6 * (y != y[:, None]) + 1e5 * np.eye(400)
+    nearest = np.sort(distances, axis=1)[:, 7:8]
+    assert (np.take_along_axis(distances, found, axis=1) <= nearest).all()
+    assert (found[0] == 0).all()
+
+
 def numbered_task(y, **options):
     X = np.arange(len(y), dtype=np.int32)[:, None]
     labels = tuple(range(y.max() + 1))
@@ -128,6 +140,11 @@ def test_a_class_of_one_recording_is_validated_on_stretches_clear_of_overlap():
         assert set(train.groups) & set(held.groups) == {3}
         assert np.abs(train.X[train.y == 1] - held.X[held.y == 1].T).min() == 4
     assert sum(len(held.y) for _, held in parts) == 800
+
+
+def test_a_sample_keeps_a_rare_class():
+    sample = numbered_task(np.repeat([0, 1], [50_000, 9])).sample(1000, seed=0)
+    assert np.bincount(sample.y).tolist() == [pytest.approx(1000, abs=5), 9]
 
 
 def test_calibration_recovers_a_known_temperature(rng):

@@ -59,7 +59,3 @@ def smallest(dtype: str, n_codes: int, n_classes: int, n_categories: int) -> Cos
     costs = [encoder_cost(Encoder.of([channel]), dtype) for channel in channels]
     encoder = Cost(max(cost.flash for cost in costs), max(cost.instructions for cost in costs))
     return ferns_cost(shape, 1) + (Cost() if n_codes else encoder)
-
-
-def smallest_flash(dtype: str, n_codes: int, n_classes: int, n_categories: int) -> int:
-    return smallest(dtype, n_codes, n_classes, n_categories).flash
