@@ -135,17 +135,18 @@ def _sums(circuit: Circuit) -> dict[str, Any]:
         return f"row_{entry.fern}[{place}]"
 
     def register(part: Partial) -> dict[str, Any]:
-        first, count = part is circuit.sums[0][0], ""
+        first, counts = part is circuit.sums[0][0], part.entries and part.entries[0].bits == 1
         terms = [widen(names[p], p.bits, part.bits, p.shift - part.shift) for p in part.parts]
-        if part.entries and part.entries[0].bits == 1:
+        if counts:
             bits = [*map(entry, part.entries), *["1'b0"] * (LUT_INPUTS - len(part.entries))]
-            count, ones = f"{{{', '.join(bits[::-1])}}}", f"{names[part]}_ones"
-            terms = [f"raised(START, {ones})" if first else f"{ones}[{part.bits - 1}:0]"]
+            function = "ones" if first or part.bits == 3 else f"ones_{part.bits}"
+            ones = f"{function}({{{', '.join(bits[::-1])}}})"
+            terms = [f"raised(START, {ones})" if first else ones]
         elif part.entries:
             terms = [widen(entry(each), each.bits, part.bits) for each in part.entries]
             terms += ["START"] * first
         expression = " + ".join(terms)
-        return {"name": names[part], "bits": part.bits, "count": count, "expression": expression}
+        return {"name": names[part], "bits": part.bits, "counts": counts, "expression": expression}
 
     (last,), shift = circuit.sums[-1], circuit.shift
     total = f"{{{names[last]}, BIAS[{shift - 1}:0]}}" if shift else names[last]
