@@ -84,6 +84,18 @@ def test_one_value_far_outside_its_range_is_flagged(dtype, rng):
         assert flagged(detector.predict(typical)) == 1
 
 
+def test_a_glitch_in_one_feature_leaves_the_others_guarded(rng):
+    X = rng.normal(size=(300, 30))
+    X[7, 0] = 1e6
+    assert flagged(fitted(X).predict(30 * np.eye(30)[1:])) == 1
+
+
+@pytest.mark.parametrize("scale", [1e-38, 1e-20, 1e30, 3e37])
+def test_floats_of_any_size_train(scale, rng):
+    X = np.column_stack([rng.normal(size=400) * scale, np.full(400, scale), np.full(400, np.nan)])
+    assert flagged(fitted(X[:300]).partial_fit(X).predict(X)) < 0.05
+
+
 def test_gaps_and_categories_that_training_had_are_normal_and_new_ones_are_not(rng):
     frame = pd.DataFrame(machine(rng, 900)).rename(columns=str)
     frame["mode"] = rng.choice(["idle", "run"], 900)

@@ -51,6 +51,7 @@ def test_a_detector_of_windows_learns_on_the_board_and_then_needs_only_it(device
     assert cli("train", "vibration-normal.csv", *options, "-o", "fan.ferns")[0] == 0
     assert device("load", "fan.ferns")[0] == 0
     assert "an anomaly score" in device("info")[1]
+    assert "needs 500 samples" in device("learn", "vibration-test.csv", "--forget")[2]
     learned = device("learn", "vibration-moved.csv", "--forget", "--in-order", "-o", "moved.ferns")
     assert "of 936 windows were flagged" in learned[1]
     log = pd.read_csv("vibration-moved.csv")[["x", "y", "z"]].to_numpy()

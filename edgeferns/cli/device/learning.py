@@ -16,7 +16,7 @@ from edgeferns.errors import EdgefernsError, require
 
 if TYPE_CHECKING:
     from edgeferns.device import Device
-    from edgeferns.model import Source
+    from edgeferns.model import Model, Source
     from edgeferns.train.online import OnlineFernClassifier
     from edgeferns.train.task import Task
 
@@ -86,27 +86,34 @@ def learn(
             )
         X, count = getattr(dataset.X, "iloc", dataset.X), len(dataset.X)
         if base and detects:
-            detector = edgeferns.FernAnomalyDetector.from_model(base)
-            device.load((detector.forget() if forget else detector).model_)
-            y, orders = np.ones(count, int), shuffles(count, passes, seed_from(seed))
+            device.load(_forgetful(base, count * passes) if forget else base)
+            y = np.ones(count, int)
         else:
             twin = edgeferns.OnlineFernClassifier(
                 base=base,
-                passes=passes,
                 input_type=input_type,
                 categorical_features=None if base else dataset.categorical or None,
                 random_state=seed,
             )
             y, source = np.asarray(dataset.y), Source(dataset.columns, dataset.target)
             start(device, twin, X[:1] if base else dataset.X, y, memory, source)
-            orders = twin.orders(count)
-        for number, order in enumerate(orders, 1):
+        samples = f"{count:,} {'windows' if dataset.log.window else 'rows'}"
+        for number, order in enumerate(shuffles(count, passes, seed_from(seed)), 1):
             rows = np.arange(count) if in_order else order
             right = np.mean(device.learn(X[rows], y[rows]) == y[rows])
             share, outcome = (1 - right, "flagged") if detects else (right, "right")
-            samples = f"{count:,} {'windows' if dataset.log.window else 'rows'}"
             show(f"pass {number}", f"{share:.1%} of {samples} were {outcome} before being learned")
         keep(device, save, output)
+
+
+def _forgetful(detector: "Model", samples: int) -> "Model":
+    from edgeferns.train.anomaly.rule import SETTLING, forget
+
+    require(
+        samples >= 2 * SETTLING,
+        f"a detector that forgets needs {2 * SETTLING} samples to learn from, not {samples:,}",
+    )
+    return forget(detector)
 
 
 def start(

@@ -52,8 +52,8 @@ def fit_detector(
     # The rows that choose the nodes would flatter them, and so have no say in the threshold.
     choosing, judging = np.split(rng.permutation(n_rows), [min(n_rows // 3, _NODE_ROWS)])
     sample = codes[:, choosing][read]
-    deepest = min(math.log2(min(n_rows / _ROWS_A_LEAF, horizon / _SWEEPS)), MAX_LEARNER_DEPTH)
-    for depth in range(max(int(deepest), 3), 2, -1):
+    most_leaves = min(n_rows / _ROWS_A_LEAF, horizon / _SWEEPS, 2**MAX_LEARNER_DEPTH)
+    for depth in range(max(int(math.log2(most_leaves)), 3), 2, -1):
         levels = levels_for(sample, depth)
         if (n_ferns := _ferns_within(task, watches, head, levels, flash)) >= _ENOUGH_FERNS:
             break
@@ -61,23 +61,16 @@ def fit_detector(
     nodes = read[terms], signs, thresholds
 
     progress("Counting", 0.6)
-    leaves, weight = leaves_of(codes, *nodes), min(horizon, n_rows)
-    cells = (blocks.astype(np.int32) << depth) + leaves.T
-    counts = np.array([np.bincount(each, minlength=_BLOCKS << depth) for each in cells])
-    counts = counts.reshape(n_ferns, _BLOCKS, -1)
-    whole = counts.sum(axis=1, keepdims=True)
-    others = _entries(whole - counts, weight).reshape(n_ferns, -1)
-    held_out = sum(table[each[judging]] for table, each in zip(others, cells, strict=True))
-    quiet = ~tripped[judging]  # the guards' false alarms count too
-    left = max(false_alarms - tripped.mean(), false_alarms / 2)
-    threshold, spread = _threshold(np.asarray(held_out)[quiet], left)
+    weight = min(horizon, n_rows)
+    tables, held_out = _count(leaves_of(codes, *nodes), depth, blocks, weight)
+    left = max(false_alarms - tripped.mean(), false_alarms / 2)  # beside the guards' false alarms
+    threshold, spread = _threshold(held_out[judging[~tripped[judging]]], left)
     baseline = Baseline(
         pace=min(round(2**32 * _SWEEPS / horizon), 2**32 >> depth),
         level=round(65536 * OCTAVE * math.log2(1 + weight)),
         step=max(round(spread / _STEPS), 1),
     )
-    model = _model(task, watches, head, nodes, _entries(whole, weight)[:, 0], threshold)
-    return replace(model, baseline=baseline)
+    return replace(_model(task, watches, head, nodes, tables, threshold), baseline=baseline)
 
 
 def _with_extremes(X: NDArray[Any], rng: np.random.Generator) -> NDArray[np.intp]:
@@ -148,6 +141,20 @@ def _model(
     guards = guards_of(watches, encoder, (UNSEEN * len(tables)).bit_length() + 1)
     layer = Layer((Group(*nodes, tables[:, :, None], 8), *guards), np.array([-threshold]))
     return Model(task.inputs, encoder, layer, head)
+
+
+def _count(
+    leaves: NDArray[Any], depth: int, blocks: NDArray[np.intp], weight: int
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The tables, and each row's score from tables that leave out its block."""
+    tables, scores = [], np.zeros(len(blocks), np.int64)
+    for reached in leaves.T:
+        cells = (blocks << depth) + reached
+        counts = np.bincount(cells, minlength=_BLOCKS << depth).reshape(_BLOCKS, -1)
+        whole = counts.sum(axis=0)
+        tables.append(_entries(whole, weight))
+        scores += _entries(whole - counts, weight).ravel()[cells]
+    return np.array(tables), scores
 
 
 def _entries(counts: NDArray[Any], weight: int) -> NDArray[np.int64]:

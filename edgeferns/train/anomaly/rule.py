@@ -13,7 +13,7 @@ from edgeferns.model.lanes import inlined, kernel
 from edgeferns.model.learner import MOST_BIAS
 from edgeferns.train.online.rule import leaves_of
 
-_SETTLING = 250  # samples that centre the codes
+SETTLING = 250  # samples that centre the codes
 _JUMPING = 242  # while more are left, each replaces the centre outright;
 _STRIDING = 190  # then each moves it by an eighth of the way, and later by a 64th
 _STRAYS = 8  # more trips than false alarms were due, and a guard that trips gives way
@@ -28,7 +28,7 @@ def forget(model: Model) -> Model:
     counts, *guards = model.layer.groups
     blank = replace(counts, tables=np.full_like(counts.tables, UNSEEN))
     bias = np.maximum(model.layer.bias - (counts.n_ferns * model.baseline.level >> 16), -MOST_BIAS)
-    baseline = replace(model.baseline, level=0, quiet=0, strays=0, settling=_SETTLING)
+    baseline = replace(model.baseline, level=0, quiet=0, strays=0, settling=SETTLING)
     return replace(model, layer=Layer((blank, *guards), bias), baseline=baseline)
 
 
@@ -39,33 +39,20 @@ def learn(model: Model, X: NDArray[Any]) -> tuple[Model, NDArray[np.bool_]]:
     settled = min(model.baseline.settling, len(X))
     encoder = _centred(model.encoder, X[:settled], model.baseline.settling)
     baseline = replace(model.baseline, settling=model.baseline.settling - settled)
-    (counts, *guards), flagged = model.layer.groups, np.zeros(len(X), bool)
+    counts, *guards = model.layer.groups
     guard, n_guards = (guards[0], guards[0].n_ferns) if guards else (counts, 0)
-    tables, trips = counts.tables.copy(), guard.tables.copy()
-    limits, state = (
-        guard.thresholds.copy(),
-        np.array([*astuple(baseline), model.layer.bias[0]], np.int64),
-    )
+    tables, limits, trips = counts.tables.copy(), guard.thresholds.copy(), guard.tables.copy()
+    state = np.array([*astuple(baseline), model.layer.bias[0]], np.int64)
+    settings, flagged = (guard.shift, rate_of(model.head), counts.depth), np.zeros(len(X), bool)
     for start in range(settled, len(X), _CHUNK):
         rows = slice(start, start + _CHUNK)
         codes = encoder.encode(X[rows])
         leaves = leaves_of(codes, counts.terms, counts.signs, counts.thresholds)
-        guarding = np.ascontiguousarray(codes[guard.terms[:n_guards, 0, 0]].T), limits, trips
-        _learn(
-            leaves,
-            tables,
-            *guarding,
-            guard.shift,
-            rate_of(model.head),
-            counts.depth,
-            state,
-            flagged[rows],
-        )
-    groups = (
-        replace(counts, tables=tables),
-        *(replace(g, thresholds=limits, tables=trips) for g in guards),
-    )
-    layer, baseline = Layer(groups, state[-1:].astype(np.int32)), Baseline(*state[:-1].tolist())
+        guarded = np.ascontiguousarray(codes[guard.terms[:n_guards, 0, 0]].T)
+        _learn(leaves, tables, guarded, limits, trips, *settings, state, flagged[rows])
+    guards = [replace(guard, thresholds=limits, tables=trips) for guard in guards]
+    layer = Layer((replace(counts, tables=tables), *guards), state[-1:].astype(np.int32))
+    baseline = Baseline(*state[:-1].tolist())
     return replace(model, encoder=encoder, layer=layer, baseline=baseline), flagged
 
 
@@ -147,10 +134,9 @@ def _learn(
         fades = hand != clock >> (32 - depth)
         for fern in range(n_ferns):
             entries, dither = tables[fern, :, 0], (dither * 25173 + 13849) % 65536
-            entry = entries[leaves[row, fern]]
-            entries[leaves[row, fern]] = max(
-                entry - (_count_step(UNSEEN - entry) + dither >> 16), 0
-            )
+            leaf = leaves[row, fern]
+            fall = _count_step(UNSEEN - entries[leaf]) + dither >> 16
+            entries[leaf] = max(entries[leaf] - fall, 0)
             if fades and entries[-1 - hand] < UNSEEN:  # the C code counts leaves from the end
                 entries[-1 - hand] += 1
     state[1], state[2], state[3], state[5] = level, clock, due, dither

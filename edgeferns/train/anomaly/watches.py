@@ -15,6 +15,7 @@ from edgeferns.train.task import Task
 
 TAIL = 0.005  # of the rows lie beyond each end of the bulk
 _LEAST_MARGIN = 0.25  # of the way from a feature's mean to its extreme
+_WILD = 2  # a feature that needs a wider margin than this does not widen the others'
 _GUARDS_SHARE = 0.25  # of the false alarms
 _FAR = 255  # the code of what training never saw
 _GUARD_TABLE = ((1,), (0,), (1,), (1,))  # only "above the low limit and not the high one" is quiet
@@ -35,24 +36,25 @@ def watch_columns(
 
     The guards' margin is the least at which those rows are few.
     """
-    numbers = [column for column in columns if column not in task.categorical]
-    finite, endless = np.zeros(len(blocks)), np.zeros(len(blocks), bool)
-    for column in numbers:
+    allowed = _GUARDS_SHARE * false_alarms
+    own, worst, endless = {}, np.zeros(len(blocks)), np.zeros(len(blocks), bool)
+    for column in set(columns) - task.categorical:
         excess = _excess(task.X[:, column].astype(float), blocks)
         endless |= np.isinf(excess)
-        finite = np.maximum(finite, np.where(np.isfinite(excess), excess, 0))
-    allowed = _GUARDS_SHARE * false_alarms
-    margin = max(float(np.quantile(finite, 1 - allowed, method="higher")), _LEAST_MARGIN)
-    margin *= 1 + max(-math.log(allowed * len(blocks)), 0)  # too few rows show too little
+        excess[np.isinf(excess)] = 0
+        own[column] = np.quantile(excess, 1 - allowed, method="higher")
+        worst = np.maximum(worst, np.where(excess > own[column], excess, excess.clip(max=_WILD)))
+    common = np.clip(np.quantile(worst, 1 - allowed, method="higher"), _LEAST_MARGIN, _WILD)
+    caution = 1 + max(-math.log(allowed * len(blocks)), 0)  # too few rows show too little
     # Where features are often constant but for one block, the wholly constant ones may be too.
     steady = endless.mean() <= allowed
     watches = [
-        _category(column, task.X[:, column])
-        if column in task.categorical
-        else _number(column, task.X[:, column], margin, steady)
+        _number(column, task.X[:, column], caution * max(common, own[column]), steady)
+        if column in own
+        else _category(column, task.X[:, column])
         for column in columns
     ]
-    return watches, (finite > margin) | (endless & steady)
+    return watches, (worst > caution * common) | (endless & steady)
 
 
 def encoder_of(watches: Sequence[Watch]) -> Encoder:
@@ -81,17 +83,15 @@ def _excess(values: NDArray[np.float64], blocks: NDArray[np.intp]) -> NDArray[np
         if len(others):
             beyond = np.array([others.min() - values[own], values[own] - others.max()])
             with np.errstate(all="ignore"):
-                excess[own] = np.where(beyond > 0, beyond / _reaches(others)[:, None], 0).max(
-                    axis=0
-                )
+                relative = beyond / _reaches(others)[:, None]
+            excess[own] = np.where(beyond > 0, relative, 0).max(axis=0)
     return excess
 
 
 def _reaches(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """From the mean to the least value and to the greatest, but a quarter of the range at least."""
-    return np.maximum(np.abs(values.mean() - [values.min(), values.max()]), np.ptp(values) / 4) * (
-        np.ptp(values) > 0
-    )
+    width = np.ptp(values)
+    return np.abs(values.mean() - [values.min(), values.max()]).clip(width / 4, width)
 
 
 def _number(column: int, given: NDArray[Any], margin: float, steady: bool) -> Watch:
@@ -111,9 +111,8 @@ def _number(column: int, given: NDArray[Any], margin: float, steady: bool) -> Wa
         unit = max(unit, 2 * abs(mean) / MAX_FLOAT_OFFSET)
         shift = min(max(math.ceil(math.log2(unit)), least_shift), shifts[-1])
         offset = math.floor(math.ldexp(mean, -shift)) - CENTRE
-        return Linear(
-            column, shift, min(max(offset, -MAX_FLOAT_OFFSET), MAX_FLOAT_OFFSET - 1), _FAR
-        )
+        offset = min(max(offset, -MAX_FLOAT_OFFSET), MAX_FLOAT_OFFSET - 1)
+        return Linear(column, shift, offset, _FAR)
 
     fine, coarse = line(*bulk), line(*limits)
     if coarse.shift <= fine.shift + 1 or least == most:  # one code serves both, with room to give
