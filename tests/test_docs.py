@@ -25,7 +25,7 @@ def test_the_python_page(tmp_path, monkeypatch):
     assert (tmp_path / "out/wine.h").exists()
 
 
-@pytest.mark.parametrize("page", ["catboost", "extra-ferns", "learning", "networks"])
+@pytest.mark.parametrize("page", ["catboost", "extra-ferns", "learning", "networks", "windows"])
 def test_the_other_pages_code(page, tool, tmp_path, monkeypatch):
     tool("cc")
     monkeypatch.chdir(tmp_path)

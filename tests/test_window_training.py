@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks import windows as benchmark
 from edgeferns import EdgefernsError, FernClassifier, FernRegressor
 from edgeferns.model.cost import model_cost
 from edgeferns.model.window_cost import window_cost
@@ -90,7 +91,9 @@ def test_only_what_has_merit_is_chosen(rng):
 
 def test_close_tones_are_told_apart_within_the_budgets(rng):
     (X, y), (X_test, y_test) = tones(rng), tones(rng)
-    trained = FernClassifier("3k", instructions=25_000, hop=16, n_jobs=1, random_state=0).fit(X, y)
+    trained = FernClassifier(
+        "3k", instructions=25_000, hop=16, tune=False, n_jobs=1, random_state=0
+    ).fit(X, y)
     model = trained.model_
     assert trained.score(X_test, y_test) > 0.95
     assert (model.window.length, model.window.hop, model.used_columns) == (64, 16, {1})
@@ -109,14 +112,14 @@ def test_motions_differ_from_themselves_played_backwards(rng):
     )
     X = np.where(y[:, None, None] < 2, push, circle) + rng.normal(0, 0.1, push.shape)
     X[y % 2 == 1] = X[y % 2 == 1, ::-1]
-    trained = FernClassifier("3k", n_jobs=1, random_state=0).fit(X[:120], y[:120])
+    trained = FernClassifier("3k", tune=False, n_jobs=1, random_state=0).fit(X[:120], y[:120])
     assert trained.score(X[120:], y[120:]) > 0.97
 
 
 def test_a_value_is_learned_from_integer_windows(rng):
     y = rng.uniform(10, 300, 300)
     X = (rng.normal(size=(300, 100, 1)) * y[:, None, None]).astype(np.int16)
-    trained = FernRegressor("2k", n_jobs=1, random_state=0).fit(X[:200], y[:200])
+    trained = FernRegressor("2k", tune=False, n_jobs=1, random_state=0).fit(X[:200], y[:200])
     assert trained.model_.inputs.dtype == "int16"
     assert trained.score(X[200:], y[200:]) > 0.9
 
@@ -136,3 +139,18 @@ def test_a_budget_too_small_names_one_that_works(budget, rng):
 def test_windows_past_the_limits_are_refused(shape, message):
     with pytest.raises(EdgefernsError, match=message):
         FernClassifier().fit(np.zeros(shape), [0, 1, 0, 1])
+
+
+def test_the_benchmark_cuts_a_stream_and_measures_both_models(tool, tmp_path, rng):
+    tool("arm-none-eabi-gcc")
+    y = np.arange(4800) // 400 % 2
+    X = (rng.normal(size=(4800, 2)) + y[:, None]).astype(np.float32)
+    arrays = {"X": X, "y": y, "subject": np.arange(4800) // 800, "recording": 0 * y}
+    parts = {
+        f"{name}_{part}": array for name, array in arrays.items() for part in ("train", "test")
+    }
+    np.savez(tmp_path / "log.npz", **parts)
+    assert benchmark.load(tmp_path / "log.npz", "train")[0].shape == (12 * 5, 128, 2)
+    assert [row[2] for row in benchmark.compare(tmp_path / "log.npz", ["2k"], [0])] == [
+        "100.0%"
+    ] * 2

@@ -38,7 +38,7 @@ def sweep_chart(sweep: Sweep, flash: int, own: Quality) -> str:
     if figure.is_share:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.25)
-    axes.legend(frameon=False)
+    axes.legend(framealpha=1)
     return _url(axes)
 
 
