@@ -46,12 +46,12 @@ def table(rows: int, columns: int, classes: int, path: Path) -> list[str]:
     return []
 
 
-def long_log(hop: int, path: Path) -> list[str]:
+def long_log(path: Path) -> list[str]:
     log, rng = gestures()["gestures.csv"], np.random.default_rng(0)
     whole = pd.concat(log.assign(person=log.person + 8 * copy) for copy in range(34))
     whole[["ax", "ay", "az"]] += rng.integers(-50, 50, (len(whole), 3))
     whole.to_csv(path, index=False)
-    return ["--window", "128", "--hop", str(hop)]
+    return ["--window", "128"]
 
 
 def folder(path: Path) -> list[str]:
@@ -71,8 +71,7 @@ INPUTS: dict[str, Callable[[Path], list[str]]] = {
     "rows": partial(table, 1_000_000, 12, 5),
     "columns": partial(table, 1000, 10_000, 4),
     "classes": partial(table, 15_000, 20, 300),
-    "log": partial(long_log, 64),
-    "overlap": partial(long_log, 1),
+    "log": long_log,
     "folder": folder,
 }
 
@@ -95,8 +94,6 @@ def measure(name: str, folder: Path) -> dict[str, str]:
         "verify": ["m.ferns", "data"],
         "export": ["m.ferns", "--to", "micropython", "-o", "."],
     }
-    if name == "overlap":
-        del commands["verify"]  # it would compile once for each batch
     figures = {"pandas": timed(folder, "-c", _PANDAS, "data")}
     for command, arguments in commands.items():
         run = partial(timed, folder, "-m", "edgeferns", command, *arguments)

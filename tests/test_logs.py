@@ -113,6 +113,13 @@ def test_people_are_held_out_whole(groups, read):
     assert "subject" in data.held_out
 
 
+def test_a_brief_label_is_skipped_and_its_number_is_no_channel(read):
+    log = LOG.assign(label=LOG.label.mask(ROW // 10 == 4, "tap"))
+    data = read(log.assign(code=pd.factorize(log.label)[0]))
+    assert (data.left_out["code"], set(data.y)) == ("the label again", set(LABELS))
+    assert ("at line 42" in data.notes[0], "for tap" in data.notes[1]) == (True, True)
+
+
 def test_one_recording_is_split_by_time(read):
     data = read(LOG[LOG.subject == 0], groups=["subject"])
     assert (data.groups, data.time_ordered, "too few" in data.notes[0]) == (None, True, True)

@@ -8,7 +8,7 @@ import typer
 
 from edgeferns.cli import options
 from edgeferns.cli.options import Task, check_output, read_training_data, with_source
-from edgeferns.cli.output import progress_bar, show, show_cost
+from edgeferns.cli.output import note, progress_bar, show, show_cost
 from edgeferns.errors import require
 
 if TYPE_CHECKING:
@@ -147,6 +147,10 @@ def train(
     _show_validation(
         estimator, dataset, dataset.held_out if grouped or dataset.groups is None else "rows"
     )
+    if dataset.goal.task == Task.ANOMALY and not model.window:
+        watched, count = len(model.used_columns), len(model.feature_names)
+        if watched < count:
+            note(f"the detector watches {watched} of {count} features; more --flash watches more")
     if luts:
         show("LUTs", f"at most {model_luts(model, estimator.family):,} of {luts:,}")
     budget = estimator.flash or ("8k" if method == Method.COMPACT and not luts else None)

@@ -1,6 +1,6 @@
 """From a stream and its target to windows, and to the groups that validation holds out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -45,9 +45,8 @@ def cut(stream: Stream, target: Target | None, log: LogFormat) -> Dataset:
     )
     if not target:
         return data
-    answers = np.cumsum(target.present)[windows.starts + length - 1] - 1
-    data = replace(data, notes=data.notes + _lost_classes(target, target.values[answers], length))
-    return target.answering(data, answers)
+    data = replace(data, notes=(*data.notes, *_too_short(stream, target, pure, length)))
+    return target.answering(data, windows.starts + length - 1)
 
 
 def for_training(
@@ -106,12 +105,17 @@ def _of_one_label(spans: NDArray[np.intp], target: Target) -> NDArray[np.intp]:
     return parts[inside]
 
 
-def _lost_classes(target: Target, y: NDArray[Any], length: int) -> tuple[str, ...]:
-    if target.goal.task != CLASSIFY:
-        return ()
-    lost = sorted(set(pd.unique(target.values).tolist()) - set(pd.unique(y).tolist()))
-    said = f"no window for {', '.join(map(str, lost[:12]))}: it never lasts for {length:,} samples"
-    return (said,) if lost else ()
+def _too_short(
+    stream: Stream, target: Target, runs: NDArray[np.intp], length: int
+) -> Iterator[str]:
+    """Notes on the runs of a label that hold no window."""
+    runs = runs[target.present[runs[:, 0]]]
+    short, labels = np.diff(runs)[:, 0] < length, target.at(runs[:, 0])
+    if short.any():
+        first = stream.place(runs[short.argmax(), 0])
+        yield f"skipped {short.sum():,} label run(s) shorter than a window, first at {first}"
+    if lost := sorted(set(labels.tolist()) - set(labels[~short].tolist())):
+        yield f"no window is left for {', '.join(map(str, lost[:12]))}"
 
 
 def _can_hold_out(groups: NDArray[np.intp], classes: NDArray[np.intp], chosen: bool) -> bool:

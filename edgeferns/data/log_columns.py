@@ -28,48 +28,52 @@ def sort_out(
             require(values is None or values.dtype != object, f"{name!r} holds text, not readings")
         elif bookkeeping.names_time(name) or roles.left_out.get(column) == "timestamp":
             roles.leave_out(column, "timestamp")
-        elif names_recordings(table, column, name, labels) or _marks_recordings(
-            table, column, known_cuts, window
-        ):
+        elif names_recordings(table, column, name):
             ids.append(column)
-        elif values is not None and values.dtype == object:
-            roles.leave_out(column, "text")
-        elif values is not None and _rises_steadily(values):
+        elif (codes := _steady_codes(table, column)) is not None:
+            if np.array_equal(codes, pd.factorize(labels)[0]):
+                roles.leave_out(column, "the label again")
+            elif _marks_recordings(codes, known_cuts, window):
+                ids.append(column)
+        if values is not None and values.dtype == object:
+            roles.leave_out(column, roles.left_out.get(column, "text"))
+        elif column in roles.features and _rises_steadily(roles.features[column]):
             roles.leave_out(column, "counter or clock")
     for column in ids:
         roles.leave_out(column, "id")
     return ids
 
 
-def names_recordings(table: Columns, column: int, name: str, labels: NDArray[np.intp]) -> bool:
+def names_recordings(table: Columns, column: int, name: str) -> bool:
+    """By its name, if it changes rarely or has as few values as sensors that take turns."""
     if not bookkeeping.names_recording(name):
         return False
     codes = columns.group_codes(table, [column])
-    interleaved = codes.max() < SHORTEST_RUN and not bookkeeping.names_label(name)
-    repeats_labels = labels.any() and np.array_equal(codes, pd.factorize(labels)[0])
-    slow = changes(codes).mean() < 1 / SHORTEST_RUN
-    return bool(slow or interleaved) and not (
-        repeats_labels and changes(codes).sum() > codes.max() + 1
-    )
+    return bool(changes(codes).mean() < 1 / SHORTEST_RUN or codes.max() < SHORTEST_RUN)
 
 
-def _marks_recordings(table: Columns, column: int, cuts: NDArray[np.bool_], window: int) -> bool:
-    """Whether whole numbers or text change only between recordings, whatever they are called."""
+def _steady_codes(table: Columns, column: int) -> NDArray[np.intp] | None:
+    """Of a column of whole numbers or text that changes, but rarely."""
     values, is_text = table.try_numbers(column)
-    if not is_text.any() and (changes(values).mean() > 1 / window or (values % 1 != 0).any()):
-        return False
+    if not is_text.any() and (changes(values).mean() > 1 / SHORTEST_RUN or (values % 1 != 0).any()):
+        return None
     codes = columns.group_codes(table, [column])
+    return codes if codes.any() else None
+
+
+def _marks_recordings(codes: NDArray[np.intp], cuts: NDArray[np.bool_], window: int) -> bool:
+    """Whether a column changes only between recordings, whatever it is called."""
     firsts = changes(codes)
     never_return = firsts.sum() == codes.max() + 1 > 2
     lasting = np.diff(spans_of(firsts)).min() >= window
-    return bool(codes.any() and lasting and (never_return or cuts[firsts].all()))
+    return bool(lasting and (never_return or cuts[firsts].all()))
 
 
 def _rises_steadily(values: NDArray[Any]) -> bool:
-    steps = np.diff(values)
-    return len(steps) > 16 and bool(
-        np.mean(abs(steps - (usual := np.median(steps))) < usual / 2) > 0.9
-    )
+    if len(values) < 2 * SHORTEST_RUN or not np.isfinite(values).all():
+        return False
+    usual = np.median(steps := np.diff(values))
+    return bool(np.mean(abs(steps - usual) < usual / 2) > 0.9)
 
 
 def is_clock(table: Columns, column: int) -> bool:

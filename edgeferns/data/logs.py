@@ -79,7 +79,7 @@ def read_for_model(table: Columns, path: Path, expected: Expected) -> Dataset:
     labels = _label_codes(table, target) if column is None else columns.group_codes(table, [column])
     others = [other for other in others if other != column]
     trained = columns.find_all(expected.groups, names)
-    named = [c for c in others if names_recordings(table, c, names[c], labels)]
+    named = [c for c in others if names_recordings(table, c, names[c])]
     ids = list(dict.fromkeys([*trained, *named]))
     clocks = [c for c in others if c not in ids and is_clock(table, c)]
     channels = {name: table.numbers(c) for name, c in zip(expected.features, used, strict=True)}

@@ -36,12 +36,14 @@ class Target:
 
     def in_order(self, order: NDArray[np.intp]) -> "Target":
         present = self.present[order]
-        values = self.values[(np.cumsum(self.present) - 1)[order][present]]
-        return replace(self, values=values, present=present)
+        return replace(self, values=self.at(order[present]), present=present)
 
-    def answering(self, data: Dataset, which: Any = slice(None)) -> Dataset:
-        """The data with these of the values as its y."""
-        y = self.values[which]
+    def at(self, rows: NDArray[np.intp]) -> NDArray[Any]:
+        return self.values[np.cumsum(self.present)[rows] - 1]
+
+    def answering(self, data: Dataset, rows: NDArray[np.intp] | None = None) -> Dataset:
+        """The data with the values of these rows, or of all that are present, as its y."""
+        y = self.values if rows is None else self.at(rows)
         y, notes = y.astype(str) if y.dtype == object else y, data.notes + self.notes
         return replace(data, y=y, target=self.name, goal=self.goal, notes=notes)
 
