@@ -290,6 +290,13 @@ def test_columns_that_cannot_be_matched_are_not_guessed(content, cause, save):
         read_for_model(save(content), expected(columns=("id", *CLEAN)))
 
 
+def test_a_detector_finds_labels_that_training_did_not_have(save):
+    wanted = Expected(list(FEATURES), True, {"mode": ()}, tuple(FEATURES), "", Goal("anomaly"))
+    assert read_for_model(save(csv(FEATURES)), wanted).y is None
+    data = read_for_model(save(csv(FEATURES.assign(attack=[0, 0, 1] * 20))), wanted)
+    assert data.y.tolist() == [1, 1, -1] * 20
+
+
 def test_npz_files(tmp_path, save):
     path = tmp_path / "data.npz"
     np.savez(path, X_train=np.eye(3), y_train=[0, 1, 1], X_test=np.ones((1, 3)), y_test=[1])

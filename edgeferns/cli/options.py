@@ -146,9 +146,9 @@ def read_matching(
 ) -> "Dataset":
     """Read the model's features, or cut a log into its windows."""
     from edgeferns.data import Expected, Goal, LogFormat, TextFormat, read_for_model
-    from edgeferns.data.columns import find_all
+    from edgeferns.data.matching import find_all
 
-    inputs, source, window = model.inputs, model.source, getattr(model, "window", None)
+    inputs, source, window = model.inputs, model.source, model.window
     require(
         window or not inputs.shape or data_file.suffix.lower() == ".npz",
         f"{data_file}: the model takes {inputs}, which only an .npz file can hold",

@@ -124,6 +124,8 @@ def train(
         salvage=salvage,
     )
     require(dataset.log.window or not hop, "--hop goes with --window")
+    if dataset.time_ordered and not dataset.log.window:
+        note("this is a log; if its rows are raw samples, --window N lets the model see N at once")
     estimator = _estimator(Task(dataset.goal.task or Task.CLASSIFY), method, given)
     if method != Method.COMPACT:
         require(not dataset.log.window, f"--method {method} takes no windows")
@@ -144,9 +146,8 @@ def train(
     model.save(output)
 
     show("model", model)
-    _show_validation(
-        estimator, dataset, dataset.held_out if grouped or dataset.groups is None else "rows"
-    )
+    held_out = dataset.held_out if grouped or dataset.groups is None else "rows"
+    _show_validation(estimator, dataset, held_out)
     if dataset.goal.task == Task.ANOMALY and not model.window:
         watched, count = len(model.used_columns), len(model.feature_names)
         if watched < count:

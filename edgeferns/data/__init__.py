@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from edgeferns.data import arrays, columns, logs
+from edgeferns.data import arrays, columns, logs, matching
 from edgeferns.data.dataset import Dataset, Expected, Goal, LogFormat, TrainingOptions
 from edgeferns.data.folder import Folder, naming
 from edgeferns.data.layout import TextFormat
@@ -38,7 +38,7 @@ def read_for_model(path: Path, expected: Expected) -> Dataset:
         table = _open(path, expected.format, expected.features if expected.named else ())
         if expected.log.window:
             return logs.read_for_model(table, path, expected)
-        return columns.read_for_model(table, expected)
+        return matching.read_for_model(table, expected)
 
 
 def _is_npz(path: Path) -> bool:

@@ -53,15 +53,12 @@ def clock_of_text(name: str, cells: pd.Series) -> Clock:
     if re.match(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d+)?)?[ Z+-]?(?![:,\d.])", cells.iloc[0]):
         moments = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
         return Clock(name, (moments - moments.iloc[0]).dt.total_seconds().to_numpy(), 1.0)
-    hours, minutes, seconds, fraction = (
-        part for _, part in cells.str.extract(_TIME_OF_DAY).items()
-    )
-    whole = (
-        3600 * hours.astype(float).fillna(0) + 60 * minutes.astype(float) + seconds.astype(float)
-    )
-    in_minutes = hours.isna().all() and fraction.isna().all()
-    times = (whole + ("0." + fraction).astype(float).fillna(0)) * (60 if in_minutes else 1)
-    return Clock(name, times.to_numpy(), 1.0)
+    parts = cells.str.extract(_TIME_OF_DAY)
+    parts[3] = "0." + parts[3]
+    hours, minutes, seconds, fraction = parts.astype(float).to_numpy().T
+    times = 3600 * np.nan_to_num(hours) + 60 * minutes + seconds + np.nan_to_num(fraction)
+    in_minutes = np.isnan(hours).all() and np.isnan(fraction).all()  # 12:30, unlike 12:30.5
+    return Clock(name, times * (60 if in_minutes else 1), 1.0)
 
 
 @dataclass(frozen=True)

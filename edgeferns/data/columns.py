@@ -1,7 +1,6 @@
 """Which columns of a table are the target and the features, and what each of them holds."""
 
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,18 +13,18 @@ from edgeferns.data.bookkeeping import (
     holds_timestamps,
     looks_like_serial_numbers,
     names_label,
+    names_time,
     why_not_numbers,
     why_not_text,
 )
-from edgeferns.data.dataset import ANOMALY, Dataset, Expected, TrainingOptions, locate
+from edgeferns.data.dataset import ANOMALY, Dataset, TrainingOptions, locate
 from edgeferns.data.labels import unify_case
 from edgeferns.data.table import Columns
 from edgeferns.data.targets import Target, comes_in_runs, read_target
-from edgeferns.errors import EdgefernsError, require
-from edgeferns.names import find_columns
+from edgeferns.errors import require
 
 _TARGET_NAMES = ("label", "target")
-_MOST_LABELS = 100  # in a column that is only guessed to hold them
+MOST_LABELS = 100  # in a column that is only guessed to hold them
 
 
 @dataclass
@@ -103,43 +102,11 @@ def read_for_training(table: Columns, options: TrainingOptions) -> Dataset:
         left_out=reasons,
         goal=options.goal,
     )
-    has_clock = any(reason in CLOCKS for reason in reasons.values())
-    return _completed(data, table, target, roles.groups, has_clock)
+    has_clock = any(reason in CLOCKS or names_time(name) for name, reason in reasons.items())
+    return completed(data, table, target, roles.groups, has_clock)
 
 
-def read_for_model(table: Columns, expected: Expected) -> Dataset:
-    names = names_for(table, expected)
-    columns = dict(zip(expected.features, find_columns(expected.features, names), strict=True))
-    table.parse_text({*table.irregular} & {*columns.values()})
-    X = pd.DataFrame(
-        {
-            name: _categories(table, column, expected.categories[name])
-            if name in expected.categories
-            else table.numbers(column)
-            for name, column in columns.items()
-        }
-    )
-    data = Dataset(X, None, tuple(names))
-    if not expected.goal:
-        return data
-    others = sorted(set(range(len(names))) - set(columns.values()))
-    column: int | None
-    if expected.goal.task == ANOMALY:
-        column = find_target(table, names, expected.target, others)
-    elif expected.target:
-        column = locate(expected.target, names)
-    else:
-        require(others, "the file has no column of labels beside the features")
-        column = max(others, key=lambda other: (names_label(names[other]), other))
-    target = (
-        None if column is None else read_target(table, column, expected.goal, expected.training)
-    )
-    has_clock = expected.training and any(_is_clock(table, c) for c in others if c != column)
-    data = replace(data, X=X[target.present]) if target else data
-    return _completed(data, table, target, find_all(expected.groups, names), has_clock)
-
-
-def _completed(
+def completed(
     data: Dataset, table: Columns, target: Target | None, groups: list[int], has_clock: bool
 ) -> Dataset:
     """With its y, and with what validation should hold out."""
@@ -153,13 +120,6 @@ def _completed(
     return replace(data, groups=codes, group_columns=names, held_out=groups_of(names))
 
 
-def _is_clock(table: Columns, column: int) -> bool:
-    if column in table.irregular:
-        return holds_timestamps(table.spelled(column))
-    name = "" if column in table.unnamed else table.names[column]
-    return why_not_numbers(name, table.numbers(column)) in CLOCKS
-
-
 def find_labels(table: Columns, among: Sequence[int], required: bool = False) -> int | None:
     """The column that holds labels by the look of it, in a file that need not have any."""
     ranked = []
@@ -167,24 +127,10 @@ def find_labels(table: Columns, among: Sequence[int], required: bool = False) ->
         named = names_label(table.names[column])
         if named or (column == among[-1] and column in table.irregular):
             count = (cells := table.spelled(column)).nunique()
-            few = count <= _MOST_LABELS and not holds_timestamps(cells)
+            few = count <= MOST_LABELS and not holds_timestamps(cells)
             if few and (named or table.try_numbers(column)[1].mean() > 0.5):
                 ranked.append((count > 1, named, column))
     return max(ranked)[-1] if ranked else among[-1] if required else None
-
-
-def find_target(table: Columns, names: Sequence[str], trained: str, among: list[int]) -> int | None:
-    """The column that was the target in training or else looks like labels, if there is one."""
-    return next(iter(find_all([trained] if trained else [], names)), find_labels(table, among))
-
-
-def find_all(references: Iterable[str], names: Sequence[str]) -> list[int]:
-    """Those of the columns that the file has."""
-    found = []
-    for reference in references:
-        with suppress(EdgefernsError):
-            found.append(locate(reference, names))
-    return found
 
 
 def group_codes(table: Columns, columns: Collection[int]) -> NDArray[np.intp]:
@@ -228,43 +174,8 @@ def _read_feature(
     return unify_case(texts), reason
 
 
-def _categories(table: Columns, column: int, known: Sequence[str]) -> NDArray[np.object_]:
-    texts = table.text(column)
-    values, is_text = table.try_numbers(column)
-    # Categories that were numbers in training are matched by value: 7.0 is "7".
-    return np.where(is_text | pd.Index(texts).isin(known), texts, values)
-
-
 def whole_if_possible(values: NDArray[Any]) -> NDArray[Any]:
     """Whole numbers are integers however they are spelled."""
     if values.dtype.kind == "f" and np.abs(values).max() < 2**53 and (values % 1 == 0).all():
         return values.astype(np.int64)
     return values
-
-
-def names_for(table: Columns, expected: Expected) -> Sequence[str]:
-    """The table's own names, or those of the training file's layout of the same width."""
-    made_up = all(name.startswith("column ") for name in expected.features)
-    if table.has_header and expected.named and not (made_up and len(table.unnamed) < 2):
-        return table.names
-    without_target = [name for name in expected.columns if name != expected.target]
-    last = expected.target or f"column {len(expected.features) + 1}"
-    layouts = [expected.columns, without_target, expected.features, [*expected.features, last]]
-    layouts += [[*expected.columns, "label"]] * (not expected.target)
-    fitting = [layout for layout in layouts if len(layout) == len(table.names)]
-    require(
-        fitting,
-        f"the file has {len(table.names)} columns, which cannot be matched by name "
-        f"to the model's {len(expected.features)} features",
-    )
-    # With one column left out in training, a file that is one short could lack it or the target.
-    used = {*expected.features, expected.target}
-    only_used = [name for name in expected.columns if name in used]
-    if fitting[0] is without_target and len(only_used) == len(without_target):
-        places = [find_columns(expected.features, layout) for layout in (only_used, without_target)]
-        require(
-            places[0] == places[1],
-            "the file is one column short of the training file and has no header to say which; "
-            "give it all of the training file's columns, or only the features",
-        )
-    return fitting[0]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from edgeferns.data import bookkeeping, columns, cutting, file_names
+from edgeferns.data import bookkeeping, columns, cutting, file_names, matching
 from edgeferns.data.dataset import (
     ANOMALY,
     CLASSIFY,
@@ -70,15 +70,15 @@ def read_for_training(table: Columns, options: TrainingOptions) -> Dataset:
 
 def read_for_model(table: Columns, path: Path, expected: Expected) -> Dataset:
     table.parse_text(table.irregular)
-    names = columns.names_for(table, expected)
+    names = matching.names_for(table, expected)
     used = find_columns(expected.features, names)
     others = sorted(set(range(len(names))) - set(used))
-    column = columns.find_target(table, names, expected.target, others)
+    column = matching.find_target(table, names, expected, others)
     target = _expected_target(table, path, column, expected) if expected.goal else None
 
     labels = _label_codes(table, target) if column is None else columns.group_codes(table, [column])
     others = [other for other in others if other != column]
-    trained = columns.find_all(expected.groups, names)
+    trained = matching.find_all(expected.groups, names)
     named = [c for c in others if names_recordings(table, c, names[c])]
     ids = list(dict.fromkeys([*trained, *named]))
     clocks = [c for c in others if c not in ids and is_clock(table, c)]
