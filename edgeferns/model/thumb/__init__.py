@@ -1,6 +1,6 @@
 """The ferns in Cortex-M0 instructions. The header holds them, and the cost model counts them.
 
-With eight usable registers, compilers spill all the time and take 30 to 100% more.
+With eight usable registers, compilers spill all the time and take a third more.
 """
 
 from edgeferns.model.thumb.looped import ThumbLoop

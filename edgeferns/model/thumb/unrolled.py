@@ -162,8 +162,9 @@ class ThumbUnrolled:
 
 
 def _reads(test: Test) -> tuple[int, ...]:
-    pair = isinstance(test, CodeTest) and test.kind != Node.SINGLE
-    return (test.first, test.second) if pair else (test.first,)  # type: ignore[union-attr]
+    if isinstance(test, CodeTest) and test.kind != Node.SINGLE:
+        return test.first, test.second
+    return (test.first,)
 
 
 def _with_pools(stages: Iterator[list[Line]]) -> Iterator[list[Line]]:

@@ -68,9 +68,11 @@ class Cascade(Ensemble):
             entries, bias, unit = entries[:, :, 1:], np.diff(bias) / 2, 2 * unit
         bits = self.stages.shape.bits
         bits = 4 if bits > 4 and self.spans.max() < 16 else bits
-        nodes = as_sums(self.ferns.nodes.reshape(-1, 4))
-        nodes = [array.reshape(*self.ferns.nodes.shape[:2], *array.shape[1:]) for array in nodes]
-        ferns = Group(*nodes, entries, bits, score_shift(bits))  # type: ignore[call-arg]
+        terms, signs, thresholds = (
+            array.reshape(*self.ferns.nodes.shape[:2], *array.shape[1:])
+            for array in as_sums(self.ferns.nodes.reshape(-1, 4))
+        )
+        ferns = Group(terms, signs, thresholds, entries, bits, score_shift(bits))
         reach = self.spans.sum()  # beyond what the ferns can outweigh, a bias changes no answer
         return (
             ferns,

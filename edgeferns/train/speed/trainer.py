@@ -36,6 +36,8 @@ class SpeedPlan(Plan):
 
 
 class SpeedTrainer(Trainer):
+    """Exits are placed on the validation rows; the final fit sets some rows aside for that."""
+
     def __init__(
         self, exits: bool, task: Task, seed: int, teacher_size: int, validation: Task | None = None
     ) -> None:
