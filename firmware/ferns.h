@@ -18,7 +18,9 @@ extern "C" {
 #define FERNS_MAGIC(format) (UINT32_C(0x4e5246) | (uint32_t)(format) << 24)
 
 /* Build with 0 to leave out the code of window features. Such blobs are then refused. */
-#ifndef FERNS_WINDOWS
+#if !defined(FERNS_WINDOWS) && defined(__AVR__) && defined(ARDUINO)
+#define FERNS_WINDOWS 0 /* an Uno has no room for it beside the Arduino core */
+#elif !defined(FERNS_WINDOWS)
 #define FERNS_WINDOWS 1
 #endif
 
@@ -79,7 +81,7 @@ ferns_status_t ferns_open(ferns_model_t *model, const void *blob, size_t size, v
  * the oldest first. */
 uint32_t ferns_sample_bytes(unsigned input, uint16_t features);
 
-/* The class with the highest score. From a detector: 1 for an anomaly, and 0 for a normal sample. */
+/* The class with the highest score. From a detector: 1 for an anomaly, or else 0. */
 int ferns_predict(const ferns_model_t *model, const void *sample);
 
 /* A regressor's value, equal to Python's. It is put together from bits, with no float library. */

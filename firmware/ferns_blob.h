@@ -97,7 +97,7 @@ typedef struct {
     ferns_group_t group;
 } ferns_view_t;
 
-/* Ferns taken at a time. Their entries fit even the narrowest lane; an 8-bit chip has little stack. */
+/* Ferns taken at a time. Their entries fit the narrowest lane; an 8-bit chip has little stack. */
 #define FERNS_CHUNK (sizeof(size_t) < 4 ? 4u : 15u)
 
 /* Returns the group's bytes in the blob. `view` may be NULL. */
@@ -118,7 +118,15 @@ uint32_t ferns_node(const ferns_group_t *group, ferns_cursor_t *at, const uint8_
 unsigned ferns_leaves(const ferns_view_t *view, const uint8_t *codes, unsigned first,
                       unsigned *leaves);
 
-void ferns_add_dense(const ferns_view_t *view, const uint8_t *codes, int32_t *sums);
+/* So many of a learner's leaves are kept from scoring a sample, for learning it. */
+#define FERNS_KEPT (FERNS_CHUNK * (sizeof(size_t) < 4 ? 1 : 6))
+
+/* As ferns_leaves, but from `kept` as far as that goes. */
+unsigned ferns_kept_leaves(const ferns_view_t *view, const uint8_t *codes, unsigned first,
+                           unsigned *leaves, const uint8_t *kept);
+
+/* `kept` may be NULL. */
+void ferns_add_dense(const ferns_view_t *view, const uint8_t *codes, int32_t *sums, uint8_t *kept);
 
 FERNS_INLINE const ferns_stored_group_t *ferns_learner(const ferns_model_t *model)
 {
@@ -139,10 +147,22 @@ int32_t ferns_scaled(int32_t raw, int floats, int shift);
 /* The codes of a sample: the sample itself, or a part of the scratch. */
 const uint8_t *ferns_codes(const ferns_model_t *model, const void *sample);
 
-/* Set the scores, and return what ferns_predict does. */
-int ferns_score(const ferns_model_t *model, const uint8_t *codes);
+/* Set the scores, and return what ferns_predict does. `kept` is for the learner's leaves. */
+int ferns_score(const ferns_model_t *model, const uint8_t *codes, uint8_t *kept);
 
-/* A column's entry in a learner's table. `leaf` counts as ferns_leaf does. */
-uint8_t *ferns_entry(const ferns_view_t *view, unsigned fern, unsigned leaf, unsigned column);
+/* Where one column of a learner's tables lies. */
+typedef struct {
+    uint8_t *table; /* of one fern */
+    size_t stride;  /* to the next fern's */
+    unsigned row_step, place_step;
+} ferns_column_t;
+
+void ferns_column(ferns_column_t *found, const ferns_view_t *view, unsigned fern, unsigned column);
+
+/* `leaf` counts as ferns_leaf does. */
+FERNS_INLINE uint8_t *ferns_entry(const ferns_column_t *column, unsigned leaf)
+{
+    return column->table + (leaf >> 1) * column->row_step + (leaf & 1) * column->place_step;
+}
 
 #endif

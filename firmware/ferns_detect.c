@@ -83,7 +83,8 @@ FERNS_FUNCTION unsigned ask_guards(const ferns_model_t *model, const ferns_store
     ferns_view(&view, stored, model->n_codes);
     while ((count = ferns_leaves(&view, codes, guard, leaves))) {
         for (i = 0; i < count; i++, guard++) {
-            if (!(view.group.bytes[guard * view.group.stride + view.tail_at] >> leaves[i] & 1)) continue;
+            const unsigned table = view.group.bytes[guard * view.group.stride + view.tail_at];
+            if (!(table >> leaves[i] & 1)) continue;
             trips = 1;
             if (give_way) widen(&view, codes, guard, leaves[i]);
         }
@@ -107,7 +108,7 @@ static int32_t threshold_move(ferns_baseline_t *baseline, int flagged)
 
 /* Returns how far the scores fall as the counts grow, which the bias must make up for. */
 FERNS_FUNCTION int32_t count_sample(const ferns_model_t *model, const uint8_t *codes,
-                                    ferns_baseline_t *baseline)
+                                    const uint8_t *kept, ferns_baseline_t *baseline)
 {
     const ferns_stored_group_t *const stored = ferns_learner(model);
     const uint32_t ferns = stored->ferns, before = ferns * baseline->level >> 16;
@@ -115,21 +116,23 @@ FERNS_FUNCTION int32_t count_sample(const ferns_model_t *model, const uint8_t *c
     uint32_t level = baseline->level + count_step((unsigned)(baseline->level >> 16));
     unsigned leaves[FERNS_CHUNK], fern = 0, count, i;
     ferns_view_t view;
+    ferns_column_t column;
 
     ferns_view(&view, stored, model->n_codes);
+    ferns_column(&column, &view, 0, 0);
     if (level >> 16 >= UNSEEN) level = ((uint32_t)UNSEEN << 16) - 1;
     baseline->clock += baseline->pace;
     if (baseline->clock < baseline->pace) level = level >> 16 ? level - 65536 : 0;
     baseline->level = level;
-    while ((count = ferns_leaves(&view, codes, fern, leaves))) {
-        for (i = 0; i < count; i++, fern++) {
-            uint8_t *entry = ferns_entry(&view, fern, leaves[i], 0);
+    while ((count = ferns_kept_leaves(&view, codes, fern, leaves, kept))) {
+        for (i = 0; i < count; i++, fern++, column.table += column.stride) {
+            uint8_t *entry = ferns_entry(&column, leaves[i]);
             unsigned fall;
             baseline->dither = (uint16_t)(baseline->dither * 25173u + 13849);
             fall = (unsigned)((count_step(UNSEEN - *entry) + baseline->dither) >> 16);
             *entry = (uint8_t)(*entry > fall ? *entry - fall : 0);
             if (hand == baseline->clock >> below) continue;
-            entry = ferns_entry(&view, fern, hand, 0); /* the clock has left it, so it fades */
+            entry = ferns_entry(&column, hand); /* the clock has left it, so it fades */
             if (*entry < UNSEEN) ++*entry;
         }
     }
@@ -140,6 +143,8 @@ int ferns_learn_normal(const ferns_model_t *model, const void *sample)
 {
     ferns_baseline_t *const baseline = baseline_of(model);
     const uint8_t *codes, *guards;
+    uint8_t kept[FERNS_KEPT];
+    int32_t fall;
     int flagged;
 
     if (!baseline) return -1;
@@ -148,14 +153,15 @@ int ferns_learn_normal(const ferns_model_t *model, const void *sample)
         return 0;
     }
     codes = ferns_codes(model, sample);
-    flagged = ferns_score(model, codes);
+    flagged = ferns_score(model, codes, kept);
     guards = model->learner + ferns_view(NULL, ferns_learner(model), model->n_codes);
-    if (model->header->learns > 1
+    if (flagged && model->header->learns > 1 /* a guard that trips always raises the alarm */
         && ask_guards(model, (const void *)guards, codes, baseline->strays >= STRAYS)
         && baseline->strays < STRAYS) {
         baseline->strays++;
     }
-    move_bias(model, count_sample(model, codes, baseline) - threshold_move(baseline, flagged));
+    fall = count_sample(model, codes, kept, baseline);
+    move_bias(model, fall - threshold_move(baseline, flagged));
     return flagged;
 }
 
@@ -163,6 +169,7 @@ ferns_status_t ferns_forget(const ferns_model_t *model)
 {
     ferns_baseline_t *const baseline = baseline_of(model);
     ferns_view_t view;
+    ferns_column_t column;
     unsigned fern, leaf;
 
     if (!baseline) return FERNS_NO_LEARNER;
@@ -171,9 +178,8 @@ ferns_status_t ferns_forget(const ferns_model_t *model)
     baseline->level = baseline->quiet = baseline->strays = 0;
     baseline->settling = SETTLING;
     for (fern = 0; fern < view.group.ferns; fern++) {
-        for (leaf = 0; !(leaf >> view.group.depth); leaf++) {
-            *ferns_entry(&view, fern, leaf, 0) = UNSEEN;
-        }
+        ferns_column(&column, &view, fern, 0);
+        for (leaf = 0; !(leaf >> view.group.depth); leaf++) *ferns_entry(&column, leaf) = UNSEEN;
     }
     return FERNS_OK;
 }

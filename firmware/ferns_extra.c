@@ -143,13 +143,15 @@ static void fill_table(const ferns_model_t *model, const tally_t *tally, const f
     unsigned label, leaf;
     for (label = 0; label < tally->classes; label++) {
         uint32_t rows = 0;
+        ferns_column_t column;
+        ferns_column(&column, view, fern, label);
         for (leaf = 0; !(leaf >> tally->depth); leaf++) {
             rows += tally->counts[leaf * tally->classes + label];
         }
         for (leaf = 0; !(leaf >> tally->depth); leaf++) {
             const unsigned count = tally->counts[leaf * tally->classes + label];
             const int32_t rarity = count ? (log2_fixed(rows) - log2_fixed(count) + 32) >> 6 : 255;
-            *ferns_entry(view, fern, leaf, label) = (uint8_t)(255 - rarity);
+            *ferns_entry(&column, leaf) = (uint8_t)(255 - rarity);
         }
         bias[label] = rows ? (log2_fixed(rows) + 32) >> 6 : FERNS_UNSEEN;
         classes[label].level = rows ? FERNS_TRAINED : 0;

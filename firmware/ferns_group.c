@@ -142,7 +142,9 @@ unsigned ferns_leaves(const ferns_view_t *view, const uint8_t *codes, unsigned f
     for (i = 0; i < group->depth; i++) {
         const unsigned sum = group->sums >> i & 1, difference = group->differences >> i & 1;
         if (group->wide) {
-            (sum ? ask_wide_sum : difference ? ask_wide_difference : ask_wide_single)(&level, leaves);
+            (sum          ? ask_wide_sum
+             : difference ? ask_wide_difference
+                          : ask_wide_single)(&level, leaves);
             level.indices += 1 + sum + difference;
             level.bytes++;
         } else {
@@ -150,6 +152,15 @@ unsigned ferns_leaves(const ferns_view_t *view, const uint8_t *codes, unsigned f
             level.bytes += 2 + sum + difference;
         }
     }
+    return count;
+}
+
+unsigned ferns_kept_leaves(const ferns_view_t *view, const uint8_t *codes, unsigned first,
+                           unsigned *leaves, const uint8_t *kept)
+{
+    unsigned count = 0;
+    if (first >= FERNS_KEPT) return ferns_leaves(view, codes, first, leaves);
+    for (; count < FERNS_CHUNK && first < view->group.ferns; first++) leaves[count++] = kept[first];
     return count;
 }
 
@@ -190,7 +201,8 @@ FERNS_FUNCTION uint32_t add_bytes(const rows_t *rows, const uint8_t *column, uns
 FERNS_FUNCTION void locate(rows_t *rows, const unsigned *leaf, const ferns_group_t *group,
                            size_t stride, unsigned log_size)
 {
-    const unsigned place_levels = group->depth - ferns_row_levels(group), log_bits = group->log_bits;
+    const unsigned place_levels = group->depth - ferns_row_levels(group);
+    const unsigned log_bits = group->log_bits;
     struct spot *spot = rows->spots;
     size_t start = 0;
     do {
@@ -201,25 +213,14 @@ FERNS_FUNCTION void locate(rows_t *rows, const unsigned *leaf, const ferns_group
     } while (++spot != rows->end);
 }
 
-uint8_t *ferns_entry(const ferns_view_t *view, unsigned fern, unsigned leaf, unsigned column)
-{
-    const ferns_group_t *const group = &view->group;
-    const unsigned row_levels = group->depth - 1u, row = leaf >> 1, place = leaf & 1;
-    const size_t word = (size_t)fern * (group->columns >> 1) + (column >> 1);
-    if ((column | 1) < group->columns) {
-        return (uint8_t *)(group->words + (word << row_levels) + row) + 2 * (column & 1) + place;
-    }
-    return (uint8_t *)group->bytes + fern * group->stride + view->tail_at + (place << row_levels) + row;
-}
-
-void ferns_add_dense(const ferns_view_t *view, const uint8_t *codes, int32_t *sums)
+void ferns_add_dense(const ferns_view_t *view, const uint8_t *codes, int32_t *sums, uint8_t *kept)
 {
     const ferns_group_t *const group = &view->group;
     const unsigned n_rows = 1u << ferns_row_levels(group), lane_bits = 1u << group->log_lane;
     const unsigned row_bits = group->columns * lane_bits, shift = group->shift;
     const size_t table_bytes = (size_t)(row_bits / 32) * 4 * n_rows;
     const uint32_t lane_mask = UINT32_MAX >> (32 - lane_bits);
-    unsigned leaves[FERNS_CHUNK], first, count, bit;
+    unsigned leaves[FERNS_CHUNK], first, count, bit, i;
     rows_t rows;
 
     rows.mask = (UINT32_C(1) << (1u << group->log_bits)) - 1;
@@ -229,6 +230,9 @@ void ferns_add_dense(const ferns_view_t *view, const uint8_t *codes, int32_t *su
         int32_t *sum = sums;
         unsigned left = row_bits;
         rows.end = rows.spots + count;
+        if (kept && first < FERNS_KEPT) {
+            for (i = 0; i < count; i++) *kept++ = (uint8_t)leaves[i];
+        }
         if (table_bytes) locate(&rows, leaves, group, table_bytes, 2);
         do {
             uint32_t lanes = 0;
@@ -249,4 +253,23 @@ void ferns_add_dense(const ferns_view_t *view, const uint8_t *codes, int32_t *su
             }
         } while (left);
     }
+}
+
+/* With 8-bit entries, a word holds two leaves of two columns. An odd last column is the tail. */
+void ferns_column(ferns_column_t *found, const ferns_view_t *view, unsigned fern, unsigned column)
+{
+    const ferns_group_t *const group = &view->group;
+    const unsigned rows = 1u << (group->depth - 1);
+    if ((column | 1) < group->columns) {
+        found->table = (uint8_t *)(group->words + (column >> 1) * rows) + 2 * (column & 1);
+        found->stride = (size_t)(group->columns >> 1) * 4 * rows;
+        found->row_step = 4;
+        found->place_step = 1;
+    } else {
+        found->table = (uint8_t *)group->bytes + view->tail_at;
+        found->stride = group->stride;
+        found->row_step = 1;
+        found->place_step = rows;
+    }
+    found->table += fern * found->stride;
 }

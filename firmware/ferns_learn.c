@@ -29,30 +29,53 @@ void ferns_resume_learning(ferns_model_t *model, void *room)
 }
 
 /* What one more sample adds to an entry of about 8 * log2(1 + 25 * count), in 256ths. */
-static unsigned count_step(int entry)
+FERNS_INLINE unsigned count_step(int entry)
 {
     if (entry < 40) return 10240 - 200 * (unsigned)(entry < 0 ? 0 : entry);
     return (16 - ((unsigned)entry & 7)) * 2304 >> (entry / 8 - 1);
 }
 
-/* Count the sample for its class; or, given a rival, move both one step apart. */
-FERNS_FUNCTION void update(const ferns_model_t *model, const uint8_t *codes, unsigned label,
-                           int rival, uint8_t dither)
+/* These two take a chunk of ferns, and leave the column at the next. */
+FERNS_FUNCTION unsigned count(ferns_column_t *column, const unsigned *leaf, const unsigned *end,
+                              unsigned dither)
 {
-    unsigned leaves[FERNS_CHUNK], fern = 0, count, i;
+    do {
+        uint8_t *const entry = ferns_entry(column, *leaf);
+        unsigned raised;
+        column->table += column->stride;
+        dither = (uint8_t)(dither + 97);
+        raised = *entry + ((count_step(*entry - FERNS_ZERO) + dither) >> 8);
+        *entry = (uint8_t)(raised > 255 ? 255 : raised);
+    } while (++leaf != end);
+    return dither;
+}
+
+FERNS_FUNCTION void nudge(ferns_column_t *column, const unsigned *leaf, const unsigned *end, int by)
+{
+    do {
+        uint8_t *const entry = ferns_entry(column, *leaf);
+        const int moved = *entry + by;
+        column->table += column->stride;
+        if (!(moved >> 8)) *entry = (uint8_t)moved;
+    } while (++leaf != end);
+}
+
+/* Count the sample for its class; or, given a rival, move both one step apart. */
+FERNS_FUNCTION void update(const ferns_model_t *model, const uint8_t *codes, const uint8_t *kept,
+                           unsigned label, int rival, unsigned dither)
+{
+    unsigned leaves[FERNS_CHUNK], fern, taken;
     ferns_view_t view;
+    ferns_column_t own, other;
     ferns_view(&view, ferns_learner(model), model->n_codes);
-    while ((count = ferns_leaves(&view, codes, fern, leaves))) {
-        for (i = 0; i < count; i++, fern++) {
-            uint8_t *entry = ferns_entry(&view, fern, leaves[i], label);
-            unsigned raised;
-            dither = (uint8_t)(dither + 97);
-            raised = *entry + (rival < 0 ? (count_step(*entry - FERNS_ZERO) + dither) >> 8 : 1);
-            *entry = (uint8_t)(raised > 255 ? 255 : raised);
-            if (rival >= 0) {
-                entry = ferns_entry(&view, fern, leaves[i], (unsigned)rival);
-                if (*entry) --*entry;
-            }
+    ferns_column(&own, &view, 0, label);
+    if (rival >= 0) ferns_column(&other, &view, 0, (unsigned)rival);
+    for (fern = 0; (taken = ferns_kept_leaves(&view, codes, fern, leaves, kept)); fern += taken) {
+        if (rival < 0) {
+            dither = count(&own, leaves, leaves + taken, dither);
+        } else {
+            nudge(&own, leaves, leaves + taken, 1);
+            nudge(&other, leaves, leaves + taken, -1);
         }
     }
 }
@@ -62,6 +85,7 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
     const unsigned classes = model->header->classes;
     const int32_t *const scores = model->scores;
     const uint8_t *codes;
+    uint8_t kept[FERNS_KEPT];
     int32_t *bias, lead, unit;
     ferns_class_t *own;
     ferns_stream_t *stream;
@@ -74,7 +98,7 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
     own = (ferns_class_t *)(void *)model->writable + classes + label;
     stream = (ferns_stream_t *)(own - label + classes);
     codes = ferns_codes(model, sample);
-    best = ferns_score(model, codes);
+    best = ferns_score(model, codes, kept);
     for (i = rival + 1; i < classes; i++) {
         if (i != label && scores[i] > scores[rival]) rival = i;
     }
@@ -98,11 +122,11 @@ int ferns_learn(const ferns_model_t *model, const void *sample, unsigned label)
         *bias = moved < -FERNS_MOST_BIAS ? -FERNS_MOST_BIAS : moved;
         own->level = (uint16_t)(own->level + step);
         own->credit = (int16_t)(own->credit + (own->credit < INT16_MAX));
-        update(model, codes, label, -1, stream->dither);
+        update(model, codes, kept, label, -1, stream->dither);
     } else if (!counting && (unsigned)stream->dither * stream->streak < 256 * RUN) {
         /* The dither thins out a long run. */
         own->credit = (int16_t)(own->credit - (own->credit > INT16_MIN));
-        if (lead < MARGIN * unit) update(model, codes, label, (int)rival, 0);
+        if (lead < MARGIN * unit) update(model, codes, kept, label, (int)rival, 0);
     }
     return best;
 }

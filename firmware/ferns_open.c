@@ -220,7 +220,8 @@ ferns_status_t ferns_open(ferns_model_t *model, const void *blob, size_t size, v
     model->state = reader.at;
     if (!(model->bias = take(&reader, 4u * header->classes))) return FERNS_BAD_MODEL;
     for (i = 0; i < header->classes; i++) {
-        if ((uint32_t)model->bias[i] + FERNS_MOST_BIAS > 2 * FERNS_MOST_BIAS) return FERNS_BAD_MODEL;
+        const int32_t bias = model->bias[i];
+        if (bias < -FERNS_MOST_BIAS || bias > FERNS_MOST_BIAS) return FERNS_BAD_MODEL;
     }
     if ((header->learns && !learner_is_valid(&reader, model, header)) || reader.left) {
         return FERNS_BAD_MODEL;

@@ -10,7 +10,7 @@ FERNS_FUNCTION void add_sparse(const ferns_view_t *view, const uint8_t *codes, u
     ferns_add_sparse(&view->group, codes, empty, sums);
 }
 
-int ferns_score(const ferns_model_t *model, const uint8_t *codes)
+int ferns_score(const ferns_model_t *model, const uint8_t *codes, uint8_t *kept)
 {
     const ferns_header_t *header = model->header;
     const unsigned classes = header->classes;
@@ -28,7 +28,7 @@ int ferns_score(const ferns_model_t *model, const uint8_t *codes)
         next += ferns_view(&view, stored, model->n_codes);
         sums = scores + classes - stored->columns;
         if (stored->log_lane) {
-            ferns_add_dense(&view, codes, sums);
+            ferns_add_dense(&view, codes, sums, i == header->groups ? kept : NULL);
         } else {
             add_sparse(&view, codes, stored->empty, sums);
         }
@@ -48,7 +48,7 @@ int ferns_score(const ferns_model_t *model, const uint8_t *codes)
 
 int ferns_predict(const ferns_model_t *model, const void *sample)
 {
-    return ferns_score(model, ferns_codes(model, sample));
+    return ferns_score(model, ferns_codes(model, sample), NULL);
 }
 
 float ferns_value(const ferns_model_t *model, const void *sample)

@@ -64,7 +64,7 @@ def test_it_predicts_learns_trains_and_saves_as_the_host_does(name, tool, native
         if name != "arduino":  # whose sizes follow the chip
             assert (info.model_bytes, info.name) == (settings["model_bytes"], name)
             assert info.storage_bytes in (0, settings["storage_bytes"])
-        for model in (*SMALL, WINDOWED):
+        for model in SMALL + [WINDOWED] * (name != "arduino"):
             samples = probe_samples(model, 12)
             device.load(model)
             assert np.array_equal(device.scores(samples), model.scores(samples))
@@ -145,7 +145,7 @@ def test_the_firmware_takes_at_most_12_kib_on_cortex_m0(tool, cli, run):
 def test_firmware_without_window_features_says_how_to_get_them(tool):
     list(map(tool, TOOLS["microbit"]))
     with Device.emulate("microbit", deadline=30) as device:
-        with pytest.raises(EdgefernsError, match="board flash microbit --windows"):
+        with pytest.raises(EdgefernsError, match="board flash BOARD --windows"):
             device.load(WINDOWED)
         packed = blob.pack(WINDOWED)
         with pytest.raises(DeviceError, match="malformed"):

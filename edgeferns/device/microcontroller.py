@@ -39,7 +39,7 @@ class Firmware:
         require(
             not header.window or info.abilities & Ability.WINDOWS,
             f"{info.name}'s firmware was built without window features; "
-            f"`edgeferns board flash {info.name} --windows` adds them",
+            "`edgeferns board flash BOARD --windows`, or FERNS_WINDOWS=1 in a sketch, adds them",
         )
         working = header.working_bytes
         fits = len(packed) + working <= info.memory_bytes

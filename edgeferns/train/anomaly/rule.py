@@ -112,11 +112,14 @@ def _learn(
     pace, level, clock, due, step, dither, quiet, strays, _, bias = state
     n_ferns = len(tables)
     for row in range(len(flagged)):
-        score, tripped = bias, _ask_guards(guarded[row], limits, trips, strays >= _STRAYS)
+        score, tripped = bias, _ask_guards(guarded[row], limits, trips, False)
         for fern in range(n_ferns):
             score += tables[fern, leaves[row, fern], 0]
         flagged[row] = score + (tripped << guard_shift) > 0
-        strays += tripped > 0 and strays < _STRAYS
+        if tripped and flagged[row] and strays < _STRAYS:
+            strays += 1
+        elif tripped and flagged[row]:
+            _ask_guards(guarded[row], limits, trips, True)
 
         if flagged[row]:
             bias, quiet = bias - step, 0
