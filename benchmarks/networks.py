@@ -18,7 +18,7 @@ from examples import fern_network
 from examples.fern_network import classify
 
 KINDS = ("example", "hard", "cnn", "xnor", "paper")
-RATES = {"hard": 0.03, "paper": 0.03, "cnn": 0.01, "xnor": 0.01}  # chosen on validation rows
+RATES = {"hard": 0.03, "paper": 0.03, "cnn": 0.01, "xnor": 0.01}
 _EMULATED = 20  # images
 
 
@@ -67,7 +67,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("files", type=Path, nargs="*", help="such as mnist.npz; 28 by 28 pixels")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument("--epochs", type=int, default=10, help="of the paper's net and its twins")
+    parser.add_argument("--epochs", type=int, default=8, help="of the paper's net and its twins")
     options = parser.parse_args()
     if not options.files:
         for kind in KINDS[1:]:
