@@ -23,7 +23,7 @@ from edgeferns import export
 from edgeferns.measure import verify
 from edgeferns.nn import FernConv2d, FernLinear, to_model, training_steps
 
-EPOCHS = 30
+EPOCHS = 20
 
 
 def load_images(path: Path | None) -> list[NDArray[Any]]:
@@ -43,11 +43,11 @@ def build_net(channels: int, classes: int) -> nn.Sequential:
     """Ferns find local shapes, pooling forgives where they are, and more ferns read the result."""
     return nn.Sequential(
         nn.BatchNorm2d(channels, affine=False),
-        FernConv2d(channels, 16, 5, stride=2, padding=2, n_ferns=16, depth=5, pairs=3),
+        FernConv2d(channels, 16, 3, padding=1, n_ferns=10, depth=5),
         nn.AdaptiveAvgPool2d(7),
         nn.BatchNorm2d(16, affine=False),
         nn.Flatten(),
-        FernLinear(16 * 7 * 7, classes, n_ferns=420, depth=4),
+        FernLinear(16 * 7 * 7, classes, n_ferns=460, depth=4),
     )
 
 
