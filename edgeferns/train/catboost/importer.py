@@ -48,7 +48,9 @@ class Import:
         require(len(rows), "the data has no rows")
         self._rows = rows
         # Trained on whole numbers, CatBoost puts every border at one or halfway between two.
-        whole = all(2 * border % 1 == 0 for tree in self._trees.trees for border in tree.borders)
+        # One at the end of float32's range sets missing values apart, which only floats have.
+        borders = np.array([border for tree in self._trees.trees for border in tree.borders])
+        whole = (2 * borders % 1 == 0).all() and np.abs(borders).max() < 2**31
         if whole and self._input_type is None and (given := np.asarray(X)).dtype.kind in "biu":
             dtype = describe_inputs(given, None, (), None).dtype
             if np.dtype(dtype).itemsize < 4:  # CatBoost rounds wider ones to float32
