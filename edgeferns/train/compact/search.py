@@ -220,5 +220,6 @@ def _effort(task: Task) -> Effort:
     """What a trial gets."""
     rows = len(task.y)
     visits = min(25 * rows, max(600_000 // _vectors(task), 2 * rows))
-    tries = 60 if rows > 2000 else 24
+    # A try costs by the classes, and with many of them, nearly any node tells some apart.
+    tries = 12 if _vectors(task) > 8 else 60 if rows > 2000 else 24
     return Effort(max(2000, min(rows // 8, 5000)), tries, max(visits, 2000))
