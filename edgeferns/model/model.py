@@ -252,6 +252,8 @@ class Model:
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a `.ferns` file, and validate it in full."""
     try:
-        return Model.from_bytes(Path(path).read_bytes())
+        with Path(path).open("rb") as opened:
+            start = opened.read(len(file.MAGIC))  # so that a huge file of another kind is not read
+            return Model.from_bytes(start + opened.read() if start == file.MAGIC else start)
     except EdgefernsError as error:
         raise EdgefernsError(f"{path}: {error}") from None
