@@ -141,6 +141,12 @@ class Trainer:
         def refit(visits: int, rate: float) -> None:
             ensemble.refit(shape.bits, plan.dropout, visits, rate, plan.mixing, plan.pull)
 
+        def finish() -> None:
+            refit(effort.visits, rate=0.03)
+            # Entries swing between two levels to the last step, which leaves the bias behind.
+            if self._validation is None:
+                refit(effort.visits // 8, rate=0.0)
+
         rate = min(0.5, max(0.05, 25 / plan.n_ferns))  # more ferns take smaller steps
         ensemble.boost(plan.n_ferns, effort.tries // 2, rate)
         for sweep in range(plan.sweeps + 1):
@@ -148,10 +154,10 @@ class Trainer:
             ensemble = ensemble.first(self._ferns_that_fit(ensemble, plan, calibration))
             if sweep < plan.sweeps:
                 ensemble.regrow(effort.tries, plan.dropout)
-        refit(effort.visits, rate=0.03)
+        finish()
         while (count := self._ferns_that_fit(ensemble, plan, calibration)) < ensemble.n_grown:
             ensemble = ensemble.first(count)
-            refit(effort.visits, rate=0.03)
+            finish()
         return self._model(ensemble, plan, calibration)
 
     def _add_neighbours(self, ensemble: Ensemble, plan: Plan) -> None:
