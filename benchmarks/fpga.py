@@ -15,8 +15,8 @@ from edgeferns.measure import verify
 from edgeferns.measure.design import Design
 from edgeferns.measure.simulation import simulate
 from edgeferns.measure.synthesis import place_and_route, synthesize
-from edgeferns.model.circuit import Circuit
-from edgeferns.model.image import InferenceCore, predict_packets, read_answer
+from edgeferns.model.logic.circuit import Circuit
+from edgeferns.model.logic.image import InferenceCore, predict_packets, read_answer
 
 BUDGETS = {"mnist": 2400, "letter": 2800, "satellite": 750}
 _VERIFIED_ROWS = 500

@@ -17,7 +17,7 @@ from edgeferns.emit.shell import PAYLOAD
 from edgeferns.measure.design import Design
 from edgeferns.measure.simulation import simulate
 from edgeferns.model import Layer, Model
-from edgeferns.model.image import InferenceCore, predict_packets
+from edgeferns.model.logic.image import InferenceCore, predict_packets
 from edgeferns.protocol.frames import OVERHEAD
 
 BOARD, MOST_CELLS, MHZ = "icebreaker", 2000, 36

@@ -20,8 +20,8 @@ from edgeferns.model import (
     SparseGroup,
     ValueHead,
 )
+from edgeferns.model.c.layout import SIGNS
 from edgeferns.model.inputs import INPUT_TYPES
-from edgeferns.model.layout import SIGNS
 
 
 def random_group(

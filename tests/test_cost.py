@@ -10,10 +10,10 @@ from models import any_model, make_model
 from edgeferns import EdgefernsError
 from edgeferns.measure import verify
 from edgeferns.measure.tools import ARM_GCC, ARM_ZIG
+from edgeferns.model.c.layout import Shape
+from edgeferns.model.c.thumb import ThumbLoop
 from edgeferns.model.cost import model_cost, parse_bytes
-from edgeferns.model.layout import Shape
 from edgeferns.model.probes import probe_samples
-from edgeferns.model.thumb import ThumbLoop
 
 
 def footprints(model):

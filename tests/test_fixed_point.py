@@ -8,7 +8,7 @@ from circuits import tiny_model
 from models import make_model
 
 from edgeferns.model import Borders, Encoder, Group, Inputs, Layer
-from edgeferns.model.fixed_point import Field, InputFormat
+from edgeferns.model.logic.fixed_point import Field, InputFormat
 from edgeferns.model.probes import probe_samples
 
 

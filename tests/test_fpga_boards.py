@@ -21,7 +21,7 @@ from edgeferns.device.boards import find_board
 from edgeferns.device.emulator import emulated
 from edgeferns.measure.simulation import lint
 from edgeferns.model import Source
-from edgeferns.model.image import InferenceCore
+from edgeferns.model.logic.image import InferenceCore
 from edgeferns.model.probes import probe_samples
 from edgeferns.protocol import frames
 from edgeferns.protocol.notes import schema_hash

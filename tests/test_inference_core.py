@@ -14,7 +14,7 @@ from edgeferns.emit.inference_core import render_inference_core
 from edgeferns.measure.design import Design
 from edgeferns.measure.simulation import lint, run_bench, simulate
 from edgeferns.measure.synthesis import place_and_route
-from edgeferns.model.image import (
+from edgeferns.model.logic.image import (
     LANES,
     Command,
     CoreInfo,

@@ -15,8 +15,8 @@ from edgeferns.measure.design import Design
 from edgeferns.measure.synthesis import FLOWS, synthesize
 from edgeferns.model import Layer
 from edgeferns.model.cost import model_cost
-from edgeferns.model.fixed_point import InputFormat
-from edgeferns.model.lut_cost import FAMILIES, model_luts
+from edgeferns.model.logic.fixed_point import InputFormat
+from edgeferns.model.logic.lut_cost import FAMILIES, model_luts
 
 
 def fit(X, y, **options):

@@ -11,7 +11,7 @@ from models import any_model, literal_scores, make_model
 from edgeferns import EdgefernsError
 from edgeferns.model import Borders, ClassHead, Encoder, Inputs, Layer, Linear
 from edgeferns.model.cost import model_cost
-from edgeferns.model.inputs import describe_inputs
+from edgeferns.model.inputs_fit import describe_inputs
 from edgeferns.model.probes import probe_samples
 from edgeferns.model.prune import without_unused_channels
 

@@ -14,7 +14,7 @@ from benchmarks import regression
 from edgeferns import EdgefernsError, FernRegressor
 from edgeferns.measure import verify
 from edgeferns.measure.accuracy import regression_figures
-from edgeferns.model.lut_cost import model_luts
+from edgeferns.model.logic.lut_cost import model_luts
 
 
 def fit(X, y, flash="800", sample_weight=None, tune=False, **options):

@@ -20,8 +20,8 @@ from edgeferns.measure.design import Design
 from edgeferns.measure.simulation import lint, run_bench, simulate
 from edgeferns.measure.synthesis import prove, synthesize
 from edgeferns.model import ClassHead, Inputs
-from edgeferns.model.circuit import Circuit
-from edgeferns.model.image import InferenceCore
+from edgeferns.model.logic.circuit import Circuit
+from edgeferns.model.logic.image import InferenceCore
 from edgeferns.model.probes import probe_samples
 
 pytestmark = pytest.mark.usefixtures("simulators")

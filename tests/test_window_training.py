@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks import windows as benchmark
 from edgeferns import EdgefernsError, FernClassifier, FernRegressor
+from edgeferns.model.c.window_cost import window_cost
 from edgeferns.model.cost import model_cost
-from edgeferns.model.window_cost import window_cost
 from edgeferns.model.window_kernel import Statistic
 from edgeferns.train.windows import candidate_window, describe_windows, worthwhile
 

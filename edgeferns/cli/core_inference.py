@@ -32,7 +32,7 @@ def inference(
     from edgeferns.emit.cores import write_files
     from edgeferns.emit.inference_core import render_inference_core
     from edgeferns.model import load
-    from edgeferns.model.image import InferenceCore
+    from edgeferns.model.logic.image import InferenceCore
 
     core, loaded = InferenceCore(lanes), load(model) if model else None
     if loaded:

@@ -29,7 +29,7 @@ def export(
     from edgeferns import emit
     from edgeferns.emit.verilog import Ports
     from edgeferns.model import load
-    from edgeferns.model.circuit import Circuit
+    from edgeferns.model.logic.circuit import Circuit
 
     loaded = load(model)
     name = emit.default_name(model.stem, to) if name is None else name

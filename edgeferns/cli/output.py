@@ -104,7 +104,7 @@ def show_cost(model: "Model", budget: int | None) -> None:
 
 
 def show_ports(ports: "Ports", name: str, head: str) -> None:
-    from edgeferns.model.lut_cost import FAMILIES, circuit_luts
+    from edgeferns.model.logic.lut_cost import FAMILIES, circuit_luts
 
     form = ports.circuit.format
     widths = sorted({field.bits for field in form.fields if field.bits}) or [0]

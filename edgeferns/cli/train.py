@@ -94,7 +94,7 @@ def train(
     import numpy as np
 
     from edgeferns.model.cost import parse_bytes
-    from edgeferns.model.lut_cost import model_luts
+    from edgeferns.model.logic.lut_cost import model_luts
     from edgeferns.model.window import check_window
 
     require(luts or not family, "--family goes with --luts")

@@ -13,7 +13,7 @@ from edgeferns.measure.design import Design
 from edgeferns.measure.synthesis import Usage, route_to_pins
 from edgeferns.measure.tools import require_programs, run
 from edgeferns.model import Model
-from edgeferns.model.lut_cost import model_luts
+from edgeferns.model.logic.lut_cost import model_luts
 
 _FILLINGS = {"inference": Filling.inference, "gini": Filling.gini, "purity": Filling.purity}
 _PACKERS = {

@@ -10,8 +10,9 @@ from edgeferns.device.link import DeviceError
 from edgeferns.device.session import Session, beginning
 from edgeferns.emit.shell import LONGEST_RECORD, require_few_classes
 from edgeferns.errors import require
-from edgeferns.model import Model, ValueHead, image
-from edgeferns.model.circuit import Circuit
+from edgeferns.model import Model, ValueHead
+from edgeferns.model.logic import image
+from edgeferns.model.logic.circuit import Circuit
 from edgeferns.protocol.notes import Notes, schema_hash
 from edgeferns.protocol.table import CAUSES, Job, Space, Status
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from edgeferns.emit.templates import render
 from edgeferns.model import Encoder, Group, Model
-from edgeferns.model.layout import Node, Shape
-from edgeferns.model.packing import Constant, pack_encoder, pack_group
-from edgeferns.model.thumb import ThumbLoop, ThumbUnrolled
-from edgeferns.model.unrolled import Unrolled
+from edgeferns.model.c.layout import Node, Shape
+from edgeferns.model.c.packing import Constant, pack_encoder, pack_group
+from edgeferns.model.c.thumb import ThumbLoop, ThumbUnrolled
+from edgeferns.model.c.unrolled import Unrolled
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 from edgeferns.emit.c_layer import group_fields, render_encoder
 from edgeferns.emit.templates import render
 from edgeferns.model import Model
-from edgeferns.model.packing import Constant
-from edgeferns.model.stack_packing import pack_stages
+from edgeferns.model.c.packing import Constant
+from edgeferns.model.c.stack_packing import pack_stages
 
 STACK_PARTS = ["port", "encode", "kernel", "stack"]  # of firmware/
 

@@ -6,7 +6,7 @@ from edgeferns.emit.cores import core_files
 from edgeferns.emit.templates import render
 from edgeferns.model import ClassHead, Encoder, Group, Inputs, Layer, Model
 from edgeferns.model.ferns import MAX_DEPTH
-from edgeferns.model.image import VERSION, Command, InferenceCore, Status, predict_packets
+from edgeferns.model.logic.image import VERSION, Command, InferenceCore, Status, predict_packets
 
 TOP = "inference_core"
 _VECTORS = 8

@@ -13,8 +13,8 @@ from edgeferns.emit.verilog import render_verilog
 from edgeferns.errors import require
 from edgeferns.files import RESOURCES
 from edgeferns.model import Model
-from edgeferns.model.circuit import Circuit
-from edgeferns.model.image import InferenceCore
+from edgeferns.model.logic.circuit import Circuit
+from edgeferns.model.logic.image import InferenceCore
 from edgeferns.protocol import frames
 from edgeferns.protocol.notes import schema_hash
 from edgeferns.protocol.table import VERSION, Ability, Command, Greeting, Status

@@ -11,9 +11,9 @@ from edgeferns.emit.verilog_nodes import Speller
 from edgeferns.emit.verilog_text import check_name, quote, truth_table, widen
 from edgeferns.errors import require
 from edgeferns.model import Model
-from edgeferns.model.circuit import LUT_INPUTS, Circuit, Entry, Partial
-from edgeferns.model.fixed_point import require_buildable
-from edgeferns.model.lut_cost import MAX_LUTS, table_luts
+from edgeferns.model.logic.circuit import LUT_INPUTS, Circuit, Entry, Partial
+from edgeferns.model.logic.fixed_point import require_buildable
+from edgeferns.model.logic.lut_cost import MAX_LUTS, table_luts
 from edgeferns.model.probes import probe_samples
 
 MAX_BUS_WIDTH = 4096

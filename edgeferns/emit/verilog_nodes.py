@@ -6,8 +6,17 @@ from itertools import accumulate, product
 from edgeferns.emit.c_text import enumerators
 from edgeferns.emit.verilog_text import literal, quote, truth_table, widen
 from edgeferns.model import Linear
-from edgeferns.model.circuit import LUT_INPUTS, Circuit, Code, Cut, Member, Question, Slice, Sum
-from edgeferns.model.fixed_point import Field
+from edgeferns.model.logic.circuit import (
+    LUT_INPUTS,
+    Circuit,
+    Code,
+    Cut,
+    Member,
+    Question,
+    Slice,
+    Sum,
+)
+from edgeferns.model.logic.fixed_point import Field
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from edgeferns.measure.simulation import simulate
 from edgeferns.measure.streaming import Stream
 from edgeferns.measure.tools import CHIPS, WARNINGS, Compiler, compiler_for, run
 from edgeferns.model import ClassHead, Head, Model, ValueHead
-from edgeferns.model.circuit import Circuit
+from edgeferns.model.logic.circuit import Circuit
 from edgeferns.model.probes import probe_samples
 
 TARGETS = ("c", *CHIPS, "rtl")

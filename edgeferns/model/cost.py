@@ -13,15 +13,15 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from edgeferns.errors import EdgefernsError, require
+from edgeferns.model.c.layout import Node, Shape
+from edgeferns.model.c.packing import Constant, pack_encoder
+from edgeferns.model.c.stack_packing import pack_stages
+from edgeferns.model.c.thumb import ThumbLoop, ThumbUnrolled
+from edgeferns.model.c.unrolled import Unrolled
+from edgeferns.model.c.window_cost import window_cost
 from edgeferns.model.encoder import Encoder
-from edgeferns.model.layout import Node, Shape
 from edgeferns.model.model import Model
-from edgeferns.model.packing import Constant, pack_encoder
 from edgeferns.model.sparse import SparseGroup
-from edgeferns.model.stack_packing import pack_stages
-from edgeferns.model.thumb import ThumbLoop, ThumbUnrolled
-from edgeferns.model.unrolled import Unrolled
-from edgeferns.model.window_cost import window_cost
 
 MAX_FLASH = 16 * 2**20
 

@@ -107,7 +107,7 @@ class Layer:
     bias: NDArray[np.int32]  # (columns,)
     exits: tuple[Exit, ...] = optional(())  # none, or one between every two groups
     # These two change no sum.
-    unrolled: bool = optional(False)  # whether C spells out each node, as in model/unrolled.py
+    unrolled: bool = optional(False)  # whether C spells out each node, as in c/unrolled.py
     mean_instructions: int = optional(0)  # of these ferns and exits on held-out rows, if counted
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """What a model takes: named columns of one C type, and the way from Python data to them."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from edgeferns.errors import EdgefernsError, require
 from edgeferns.model.file import optional
+from edgeferns.model.values import as_numbers, as_table, columns_of, spelled, spellings
 from edgeferns.names import find_columns
 
 INPUT_TYPES = ("uint8", "int8", "uint16", "int16", "int32", "float32")
@@ -95,7 +96,7 @@ class Inputs:
         result = np.empty(table.shape, self.dtype)
         for index, (name, values) in enumerate(zip(self.names, columns_of(table), strict=True)):
             if index in self.categories:
-                texts, found = _spellings(values)
+                texts, found = spellings(values)
                 indices = [self._index_of(index, text) for text in (*texts, None)]
                 values = np.array(indices)[found]
             result[:, index] = self._cast(as_numbers(values, name)[:, None], [name])[:, 0]
@@ -107,7 +108,7 @@ class Inputs:
             value = row[column]
             if value is None or type(value) in (str, int, float):
                 missing = value is None or value != value
-                row[column] = self._index_of(column, None if missing else _spelled(value))
+                row[column] = self._index_of(column, None if missing else spelled(value))
             else:
                 row[column] = None
         return row
@@ -155,114 +156,5 @@ class Inputs:
         return np.ascontiguousarray(np.clip(values, limits.min, limits.max), self.dtype)
 
 
-def describe_inputs(
-    X: Any, names: Sequence[str] | None, categorical: Collection[int], dtype: str | None
-) -> Inputs:
-    """Work out the inputs of training data: its categories, and a C type unless one is given."""
-    table = as_table(X)
-    labels = tuple(names or (f"x{index}" for index in range(table.shape[1])))
-    categories, numeric = {}, []
-    for index, values in enumerate(columns_of(table)):
-        listed = index in categorical
-        if (listed and not is_own_index(values)) or _is_mostly_text(values):
-            categories[index] = _vocabulary(values, category_limit(dtype or "int16"))
-        else:
-            numeric.append(as_numbers(values, labels[index]))
-    natural = _natural_type(numeric, bool(categories))
-    if dtype in INPUT_TYPES[:-1] and dtype != natural:
-        _check_whole(numeric, [n for i, n in enumerate(labels) if i not in categories], dtype)
-    return Inputs(dtype or natural, labels, categories, named=names is not None)
-
-
 def category_limit(dtype: str) -> int:
     return 127 if dtype == "int8" else MAX_CATEGORIES
-
-
-def as_table(X: Any) -> Any:
-    """A data frame as it is; anything else as an array in which numbers stay numbers."""
-    if hasattr(X, "columns") or isinstance(X, np.ndarray):
-        return X
-    array = np.asarray(X)
-    return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
-
-
-def columns_of(table: Any) -> list[NDArray[Any]]:
-    if hasattr(table, "columns"):
-        return [np.asarray(table[name]) for name in table.columns]
-    return list(table.T)
-
-
-def as_numbers(values: NDArray[Any], name: str) -> NDArray[Any]:
-    if values.dtype.kind in "biuf":
-        return values
-    require(values.dtype.kind in "OUS", f"{name!r} holds {values.dtype}, which is no feature type")
-    try:
-        return np.where(_is_missing(values), np.nan, values.astype(object)).astype(np.float64)
-    except ValueError as error:
-        raise EdgefernsError(f"{name!r} should hold numbers: {error}") from None
-
-
-def is_own_index(values: NDArray[Any]) -> bool:
-    """Whether categories are small whole numbers, which C can take as they are."""
-    if values.dtype.kind not in "biuf":
-        return False
-    known = values[~np.isnan(values)]
-    return bool(((known >= 0) & (known <= MAX_CATEGORIES) & (known % 1 == 0)).all())
-
-
-def _is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
-    import pandas as pd  # slow to import, and numeric arrays never get here
-
-    return np.asarray(pd.isna(values))
-
-
-def _is_mostly_text(values: NDArray[Any]) -> bool:
-    """A stray word among numbers is a fault, and must not turn them into categories."""
-    if values.dtype.kind not in "OUS" or not any(isinstance(v, str | bytes) for v in values):
-        return False
-    import pandas as pd
-
-    known = values[~_is_missing(values)].astype(object)
-    return bool(np.isnan(pd.to_numeric(known, errors="coerce").astype(float)).mean() > 0.5)
-
-
-def _spellings(values: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
-    """The distinct values as text, and each row's index among them (-1 if missing)."""
-    import pandas as pd
-
-    rows, distinct = pd.factorize(values)
-    return list(map(_spelled, distinct.tolist())), rows
-
-
-def _spelled(value: Any) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _vocabulary(values: NDArray[Any], limit: int) -> tuple[str, ...]:
-    """The commonest categories, sorted. The others will count as missing."""
-    texts, rows = _spellings(values)
-    counts = np.bincount(rows[rows >= 0], minlength=len(texts))
-    commonest = sorted(zip(-counts, texts, strict=True))[:limit]
-    return tuple(sorted({text for _, text in commonest}))
-
-
-def _natural_type(columns: list[NDArray[Any]], has_categories: bool) -> str:
-    common = np.result_type(np.uint8 if has_categories else np.bool_, *{c.dtype for c in columns})
-    if common.kind == "f":
-        return "float32"
-    if common.kind == "b":
-        return "uint8"
-    if common.itemsize <= 2:
-        return common.name
-    # A later sample may go beyond the training range, and must not wrap around in C.
-    reach = max(max(-int(column.min()), int(column.max())) for column in columns)
-    return "int16" if reach < 2**13 else "int32" if reach < 2**29 else "float32"
-
-
-def _check_whole(columns: list[NDArray[Any]], names: list[str], dtype: str) -> None:
-    limits = np.iinfo(dtype)
-    for name, values in zip(names, columns, strict=True):
-        with np.errstate(invalid="ignore"):
-            misfits = values[(values < limits.min) | (values > limits.max) | (values % 1 != 0)]
-        if len(misfits):
-            raise EdgefernsError(f"{name!r} holds {misfits[0]}, which {dtype} cannot hold")

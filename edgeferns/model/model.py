@@ -15,6 +15,7 @@ from edgeferns.errors import EdgefernsError, require
 from edgeferns.files import write_atomically
 from edgeferns.model import file
 from edgeferns.model.baseline import Baseline
+from edgeferns.model.c.unrolled import require_unrollable
 from edgeferns.model.encoder import Encoder
 from edgeferns.model.ferns import Group, Layer
 from edgeferns.model.head import HEADS, ClassHead, Head
@@ -22,7 +23,6 @@ from edgeferns.model.inputs import Inputs
 from edgeferns.model.learner import Learner
 from edgeferns.model.sparse import SparseGroup
 from edgeferns.model.stack import Stack, Stage
-from edgeferns.model.unrolled import require_unrollable
 from edgeferns.model.window import Window
 
 _CHUNK = 4096  # rows scored at a time

@@ -14,7 +14,7 @@ from torch import nn
 
 from edgeferns.errors import require
 from edgeferns.model import ClassHead, Inputs, Layer, Model
-from edgeferns.model.inputs import describe_inputs
+from edgeferns.model.inputs_fit import describe_inputs
 from edgeferns.model.stack import Hidden, Stack, cell_sums, encode_image, image_size, pixels_of
 from edgeferns.nn.blocks import Blocks, numbers, read_blocks
 from edgeferns.nn.nodes import Nodes, channels_read, lower_nodes

@@ -26,13 +26,13 @@ from edgeferns.model import (
     Window,
 )
 from edgeferns.model.baseline import Baseline, rate_of
+from edgeferns.model.c.layout import Node, Shape
+from edgeferns.model.c.packing import border_keys, pack_over_codes
+from edgeferns.model.c.unpacking import unpack_group
 from edgeferns.model.encoder import Channel
 from edgeferns.model.inputs import INPUT_TYPES
-from edgeferns.model.layout import Node, Shape
 from edgeferns.model.learner import MOST_BIAS, Learner
-from edgeferns.model.packing import border_keys, pack_over_codes
 from edgeferns.model.prune import without_unused_borders
-from edgeferns.model.unpacking import unpack_group
 from edgeferns.protocol.header import HEADER, HEADER_BYTES, KINDS, MAGIC, WINDOW, Header, header_of
 from edgeferns.protocol.notes import Notes, schema_hash
 

@@ -19,7 +19,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from edgeferns.errors import EdgefernsError, require
 from edgeferns.model import Inputs, Model
 from edgeferns.model.head import MAX_CLASSES
-from edgeferns.model.inputs import MAX_FEATURES, as_table, describe_inputs
+from edgeferns.model.inputs import MAX_FEATURES
+from edgeferns.model.inputs_fit import describe_inputs
+from edgeferns.model.values import as_table
 from edgeferns.names import find_columns
 from edgeferns.train.task import Task
 

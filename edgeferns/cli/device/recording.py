@@ -44,7 +44,7 @@ def record(
     seed: Seed = 0,
 ) -> None:
     """Save the board's own samples as a file for `train`, or have the board learn them."""
-    from edgeferns.data.recording import add_recording, check_recording
+    from edgeferns.data.board_samples import add_recording, check_recording
 
     require(label.strip(), "the label is empty")
     if learn:
@@ -62,7 +62,7 @@ def record(
 def _samples(
     connection: Connection, count: int, rate: float, lines: bool
 ) -> tuple[list[str], list[list[str]]]:
-    from edgeferns.data.recording import numbers_in, printed_table
+    from edgeferns.data.board_samples import numbers_in, printed_table
     from edgeferns.device import DeviceError
     from edgeferns.device.ports import find_port, open_port, printed_lines
 

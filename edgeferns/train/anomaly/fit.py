@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from edgeferns.errors import require
 from edgeferns.model import AnomalyHead, Group, Layer, Model
 from edgeferns.model.baseline import MOST_FERNS, OCTAVE, UNSEEN, Baseline
+from edgeferns.model.c.layout import SIGNS, Node
 from edgeferns.model.cost import model_cost
-from edgeferns.model.layout import SIGNS, Node
 from edgeferns.model.learner import MAX_LEARNER_DEPTH
 from edgeferns.train.anomaly.nodes import Nodes, draw_nodes, levels_for
 from edgeferns.train.anomaly.watches import Watch, encoder_of, guards_of, watch_columns

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeferns.model.layout import SIGNS, Node
+from edgeferns.model.c.layout import SIGNS, Node
 from edgeferns.train.anomaly.watches import TAIL
 
 _CANDIDATES = 8  # with more, the ferns grow alike

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgeferns.model import Model, Window
-from edgeferns.model.window_cost import window_cost
+from edgeferns.model.c.window_cost import window_cost
 from edgeferns.model.window_kernel import Statistic
 from edgeferns.train.task import Task
 from edgeferns.train.windows import candidate_window, with_window, worthwhile

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from edgeferns.errors import require
 from edgeferns.model import Model
-from edgeferns.model.inputs import INPUT_TYPES, describe_inputs
+from edgeferns.model.inputs import INPUT_TYPES
+from edgeferns.model.inputs_fit import describe_inputs
 from edgeferns.train.catboost.agreement import Agreement, agreement, probe_rows
 from edgeferns.train.catboost.convert import to_model
 from edgeferns.train.catboost.trees import Source, Trees

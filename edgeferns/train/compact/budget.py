@@ -4,9 +4,9 @@ from bisect import bisect_right
 from functools import lru_cache
 
 from edgeferns.model import Borders, CategoryMap, Encoder, Linear
+from edgeferns.model.c.layout import Node, Shape
 from edgeferns.model.cost import Cost, encoder_cost, layer_cost
 from edgeferns.model.head import columns_for
-from edgeferns.model.layout import Node, Shape
 
 MAX_FERNS = 4096
 _INSTRUCTIONS = 6950  # leaves the caller room to stay under 7,000

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgeferns.model.c.layout import SIGNS
 from edgeferns.model.ferns import find_leaves
 from edgeferns.model.lanes import LANES, kernel, load, maximum, minimum, splat, store, total
-from edgeferns.model.layout import SIGNS
 from edgeferns.train.compact.nodes import (
     ANY_KIND,
     SUM,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edgeferns.model import Borders, Encoder, Linear
 from edgeferns.model.encoder import FLOAT_SHIFTS, INTEGER_SHIFTS
-from edgeferns.model.fixed_point import Field, integer_fields
+from edgeferns.model.logic.fixed_point import Field, integer_fields
 from edgeferns.train.task import Task
 
 _SAMPLED_ROWS = 20_000

@@ -9,10 +9,10 @@ import numpy as np
 
 from edgeferns.errors import require
 from edgeferns.model import Encoder, Group, Layer, Model
+from edgeferns.model.c.layout import SIGNS, Node, Shape
 from edgeferns.model.cost import model_cost
 from edgeferns.model.head import columns_for
-from edgeferns.model.layout import SIGNS, Node, Shape
-from edgeferns.model.lut_cost import MAX_LUTS, family_named, model_luts
+from edgeferns.model.logic.lut_cost import MAX_LUTS, family_named, model_luts
 from edgeferns.model.prune import without_unused_channels
 from edgeferns.train.compact import budget
 from edgeferns.train.compact.ensemble import Ensemble

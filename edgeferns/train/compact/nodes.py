@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgeferns.model.c.layout import Node
 from edgeferns.model.lanes import (
     LANES,
     absolute,
@@ -15,7 +16,6 @@ from edgeferns.model.lanes import (
     store,
     total,
 )
-from edgeferns.model.layout import Node
 from edgeferns.train.compact.numerics import draw, inner
 
 BINS = 32

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from edgeferns.model.c.layout import Node
 from edgeferns.model.cost import Cost
-from edgeferns.model.layout import Node
 from edgeferns.train.compact.budget import allowance
 
 _LADDERS: dict[str, tuple[float, ...]] = {

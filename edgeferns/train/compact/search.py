@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from edgeferns.errors import require
 from edgeferns.model import Model
 from edgeferns.model.lanes import LANES
-from edgeferns.model.lut_cost import family_named
+from edgeferns.model.logic.lut_cost import family_named
 from edgeferns.train.compact import budget
 from edgeferns.train.compact.lut_encoder import with_ranges
 from edgeferns.train.compact.lut_trainer import Limits, LutTrainer

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.model import Encoder, Layer, Model
+from edgeferns.model.c.layout import Node, Shape
 from edgeferns.model.cost import encoder_cost
 from edgeferns.model.encoder_fit import propose_channels
 from edgeferns.model.head import columns_for
 from edgeferns.model.lanes import padded_zeros
-from edgeferns.model.layout import Node, Shape
 from edgeferns.model.prune import without_unused_channels
 from edgeferns.train.compact import budget
 from edgeferns.train.compact.ensemble import Ensemble

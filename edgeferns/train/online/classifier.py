@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgeferns.errors import require
 from edgeferns.model import Model
 from edgeferns.model.cost import parse_bytes
-from edgeferns.model.inputs import as_table
+from edgeferns.model.values import as_table
 from edgeferns.train.base import ModelClassifier, seed_from
 from edgeferns.train.online.adapt import adaptable
 from edgeferns.train.online.rule import learn

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgeferns.errors import EdgefernsError
 from edgeferns.model import ClassHead, Encoder, Group, Linear, Model
-from edgeferns.model.layout import SIGNS, Shape
+from edgeferns.model.c.layout import SIGNS, Shape
 from edgeferns.model.learner import MAX_LEARNER_DEPTH, UNSEEN, ZERO, Learner
 from edgeferns.protocol import blob
 from edgeferns.train.codes import one_channel_each

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from edgeferns.model.unrolled import MOST_COLUMNS
+from edgeferns.model.c.unrolled import MOST_COLUMNS
 from edgeferns.train.compact.recipe import Recipe
 from edgeferns.train.compact.search import Fitted, Search
 from edgeferns.train.speed.stages import UNROLLED_BITS

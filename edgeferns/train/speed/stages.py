@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.model import Exit, Group, Layer
-from edgeferns.model.layout import Shape
-from edgeferns.model.unrolled import LANE, MOST_COLUMNS
+from edgeferns.model.c.layout import Shape
+from edgeferns.model.c.unrolled import LANE, MOST_COLUMNS
 
 UNROLLED_BITS = 8  # in a recipe; narrower tables are for loops
 BIAS_ROOM = 31  # of a byte's 255

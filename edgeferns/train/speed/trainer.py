@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from edgeferns.errors import EdgefernsError, require
 from edgeferns.model import ClassHead, Encoder, Group, Linear, Model
+from edgeferns.model.c.layout import SIGNS, Node, Shape
+from edgeferns.model.c.unrolled import LANE, MOST_FERNS
 from edgeferns.model.cost import Cost, encoder_cost, model_cost, route
-from edgeferns.model.layout import SIGNS, Node, Shape
 from edgeferns.model.prune import without_unused_channels
-from edgeferns.model.unrolled import LANE, MOST_FERNS
 from edgeferns.train.compact.budget import MAX_FERNS, score_shift
 from edgeferns.train.compact.recipe import Recipe
 from edgeferns.train.compact.trainer import Effort, Plan, Trainer

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from edgeferns.errors import require
 from edgeferns.model import Inputs
 from edgeferns.model.encoder import FLOAT_SHIFTS, MAX_FLOAT_OFFSET
-from edgeferns.model.inputs import as_numbers, describe_inputs
+from edgeferns.model.inputs_fit import describe_inputs
+from edgeferns.model.values import as_numbers
 from edgeferns.model.window import (
     INTEGER_SHIFTS,
     MAX_INTEGER_OFFSET,

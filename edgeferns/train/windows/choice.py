@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from edgeferns.errors import require
 from edgeferns.model import Window
-from edgeferns.model.window_cost import window_cost
+from edgeferns.model.c.window_cost import window_cost
 from edgeferns.model.window_kernel import Statistic
 
 _MOST_FEATURES = 96

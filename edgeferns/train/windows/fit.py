@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeferns.errors import require
 from edgeferns.model import Encoder, Inputs, Model, Window
-from edgeferns.model.window_cost import window_cost
+from edgeferns.model.c.window_cost import window_cost
 from edgeferns.train.compact import budget
 from edgeferns.train.compact.search import Fitted
 from edgeferns.train.compact.trainer import Trainer

@@ -3,7 +3,7 @@
 With eight usable registers, compilers spill all the time and take a third more.
 """
 
-from edgeferns.model.thumb.looped import ThumbLoop
-from edgeferns.model.thumb.unrolled import ThumbUnrolled
+from edgeferns.model.c.thumb.looped import ThumbLoop
+from edgeferns.model.c.thumb.unrolled import ThumbUnrolled
 
 __all__ = ["ThumbLoop", "ThumbUnrolled"]

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.errors import require
+from edgeferns.model.c.layout import Node, Shape
+from edgeferns.model.c.packing import fold
 from edgeferns.model.ferns import Group, Layer
-from edgeferns.model.layout import Node, Shape
-from edgeferns.model.packing import fold
 
 if TYPE_CHECKING:
     from edgeferns.model.model import Model

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from edgeferns.errors import require
-from edgeferns.model.circuit import LUT_INPUTS, Circuit, Code, Cut, Member, Partial, Question
 from edgeferns.model.encoder import Linear
+from edgeferns.model.logic.circuit import LUT_INPUTS, Circuit, Code, Cut, Member, Partial, Question
 from edgeferns.model.model import Model
 
 MAX_LUTS = 1_000_000

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.errors import EdgefernsError, require
-from edgeferns.model.fixed_point import group_nodes, require_buildable
+from edgeferns.model.logic.fixed_point import group_nodes, require_buildable
 from edgeferns.model.model import Model
 
 VERSION = 1

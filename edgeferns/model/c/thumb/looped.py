@@ -11,8 +11,8 @@
     lr, r8-r11  the first lanes; the others are on the stack
 """
 
-from edgeferns.model.layout import Node, Shape
-from edgeferns.model.thumb.listing import Line, constant, enter, leave, length, saved_bytes, size
+from edgeferns.model.c.layout import Node, Shape
+from edgeferns.model.c.thumb.listing import Line, constant, enter, leave, length, saved_bytes, size
 
 _LANE_REGISTERS = ("lr", "r8", "r9", "r10", "r11")
 _NIBBLE_BATCHES = 16  # whose counts fit a byte

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeferns.model.layout import Node
-from edgeferns.model.thumb.listing import (
+from edgeferns.model.c.layout import Node
+from edgeferns.model.c.thumb.listing import (
     Line,
     braced,
     constant,
@@ -27,7 +27,7 @@ from edgeferns.model.thumb.listing import (
     saved_bytes,
     size,
 )
-from edgeferns.model.unrolled import CodeTest, RawTest, Test, Unrolled
+from edgeferns.model.c.unrolled import CodeTest, RawTest, Test, Unrolled
 
 _REACH = 32  # values
 _POOL_EVERY = 900  # bytes; a literal must lie within 1,020 of its load

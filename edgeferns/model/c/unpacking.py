@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeferns.model.c.layout import SIGNS, Node, Shape
 from edgeferns.model.ferns import Group
-from edgeferns.model.layout import SIGNS, Node, Shape
 from edgeferns.model.sparse import SparseGroup
 
 

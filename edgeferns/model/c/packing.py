@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeferns.model.c.layout import Node, Shape
 from edgeferns.model.encoder import Channel, Encoder
 from edgeferns.model.ferns import Group
-from edgeferns.model.layout import Node, Shape
 from edgeferns.model.sparse import SparseGroup
 
 if TYPE_CHECKING:

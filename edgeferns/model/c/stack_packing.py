@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgeferns.model.c.layout import Shape
+from edgeferns.model.c.packing import Constant, pack_over_codes
+from edgeferns.model.c.thumb import ThumbLoop
 from edgeferns.model.encoder import Encoder
-from edgeferns.model.layout import Shape
 from edgeferns.model.model import Model
-from edgeferns.model.packing import Constant, pack_over_codes
 from edgeferns.model.stack import Stage
-from edgeferns.model.thumb import ThumbLoop
 
 
 class PackedStage:

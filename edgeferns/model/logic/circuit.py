@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeferns.model.encoder import CategoryMap, Channel, Linear
-from edgeferns.model.fixed_point import InputFormat, channels_of, edge, group_nodes
+from edgeferns.model.logic.fixed_point import InputFormat, channels_of, edge, group_nodes
 from edgeferns.model.model import Model
 
 LUT_INPUTS = 6

@@ -1,0 +1,1 @@
+"""A model as the Verilog cores hold it, and what it costs in LUTs."""
