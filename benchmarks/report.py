@@ -46,9 +46,9 @@ def draw(results: Sequence[Result], path: Path) -> None:
         axes = figure.add_subplot(rows, columns, index + 1, title=name)
         for tool, (label, colour, style) in _LINES.items():
             points = [
-                (r.flash / 1024, 100 * r.accuracy)
+                (r.budget / 1024, 100 * r.accuracy)
                 for r in results
-                if (r.data, r.tool) == (name, tool) and r.flash
+                if (r.data, r.tool) == (name, tool)
             ]
             if points:
                 axes.plot(
@@ -62,7 +62,7 @@ def draw(results: Sequence[Result], path: Path) -> None:
         axes.set_xticks([2, 8, 32, 128], ["2", "8", "32", "128"])
         axes.grid(alpha=0.3)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel("flash on Cortex-M0+, KiB", fontsize="medium")
+    figure.supxlabel("flash budget on Cortex-M0+, KiB", fontsize="medium")
     figure.supylabel("test accuracy, %", fontsize="medium")
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False)
