@@ -31,6 +31,8 @@ module ferns_purity_search #(
     // A threshold's walks: to its lowest candidate, through all, back, and later to the best.
     localparam [1:0] DOWN = 0, ACROSS = 1, BACK = 2, COMMIT = 3;
 
+    // Yosys 0.72 stops on an assertion if it tries to recode these states.
+    (* fsm_encoding = "none" *)
     reg [3:0] state;
     reg [2:0] status;
     reg [1:0] walk;

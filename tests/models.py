@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
+import pytest
 
 from edgeferns.model import (
     AnomalyHead,
@@ -22,6 +23,15 @@ from edgeferns.model import (
 )
 from edgeferns.model.c.layout import SIGNS
 from edgeferns.model.inputs import INPUT_TYPES
+
+
+def slow(*values):
+    """Parameters of a case that only `scripts/test -m slow` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def seeds(usual, most, first=0):
+    return [first + n if n < usual else slow(first + n) for n in range(most)]
 
 
 def random_group(

@@ -12,6 +12,7 @@ from benchmarks import boards, datasets, extra_ferns, speed
 from edgeferns import OnlineFernClassifier
 
 
+@pytest.mark.slow
 def test_every_tool_is_measured_and_drawn(tool, tmp_path, monkeypatch, capsys):
     tool("arm-none-eabi-gcc")
     X, y = load_wine(return_X_y=True)
@@ -47,6 +48,7 @@ def test_learning_a_sample_takes_at_most_twice_a_prediction(tool):
         assert predict < learn <= 2 * predict
 
 
+@pytest.mark.slow
 def test_the_extra_ferns_study_prints_its_tables(tmp_path, monkeypatch, capsys):
     X, y = load_wine(return_X_y=True)
     np.savez(tmp_path / "wine.npz", X_train=X[::2], y_train=y[::2], X_test=X[1::2], y_test=y[1::2])
@@ -57,6 +59,7 @@ def test_the_extra_ferns_study_prints_its_tables(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.count("| wine |") == 21
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["chips", "host"])
 def test_the_speed_study_prints_its_tables(part, tool, tmp_path, monkeypatch, capsys):
     tool("avr-gcc")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from models import any_model, any_sparse_model, make_detector, make_model, make_regressor
+from models import any_model, any_sparse_model, make_detector, make_model, make_regressor, seeds
 from test_exits import with_exits
 from window_models import any_window, windowed
 
@@ -62,7 +62,7 @@ def test_early_exits_run_on_the_firmware(classes, native, rng):
     assert_runs(with_exits(classes), rng.integers(0, 256, (150, 12), np.uint8), native)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", seeds(6, 16))
 def test_window_features_run_on_the_firmware(seed, native):
     inputs, window = any_window(seed)
     model = windowed(window, inputs, (make_model, make_regressor, make_detector)[seed % 3])

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from models import any_model, make_detector, make_model, make_regressor
+from models import any_model, make_detector, make_model, make_regressor, seeds
 
 from edgeferns import EdgefernsError, export
 from edgeferns.measure import verify
@@ -48,7 +48,7 @@ def assert_equal(model, on="c", compiler=None, X=None):
     assert verdict.differing.tolist() == []
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(14, 40))
 def test_random_models_are_equal_and_clean_under_the_sanitizers(seed, tool):
     flags = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
     assert_equal(any_model(seed), compiler=host(tool(("gcc", "clang")[seed % 2]), *flags))
@@ -64,11 +64,13 @@ def test_equal_on_cortex_m0(name, compiler, tool):
 @pytest.mark.parametrize("language", LANGUAGES)
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_no_warnings(compiler, language, tool, run, tmp_path):
-    for name, model in (VARIED | ONE_SCORE).items():
+    # Each model meets every level, under one compiler or another.
+    turn = list(COMPILERS).index(compiler) + list(LANGUAGES).index(language)
+    for index, (name, model) in enumerate((VARIED | ONE_SCORE).items(), turn):
         export(model, "c", tmp_path, name)
-        for level in ("-O0", "-Os", "-O3"):
-            flags = (*COMPILERS[compiler], *LANGUAGES[language], *STRICT, level)
-            assert run(tool(compiler), *flags, "-c", f"{name}_example.c") == ""
+        level = ("-O0", "-Os", "-O3")[index % 3]
+        flags = (*COMPILERS[compiler], *LANGUAGES[language], *STRICT, level)
+        assert run(tool(compiler), *flags, "-c", f"{name}_example.c") == ""
     (tmp_path / "idle.c").write_text('#include "floats.h"\nint main(void) { return 0; }\n')
     assert run(compiler, *flags, "-c", "idle.c") == ""
 

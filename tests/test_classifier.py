@@ -19,7 +19,7 @@ def fit(X, y, flash="1500", sample_weight=None, **options):
     return FernClassifier(flash, random_state=0, **options).fit(X, y, sample_weight)
 
 
-@parametrize_with_checks([FernClassifier("1k", n_jobs=1)])
+@parametrize_with_checks([FernClassifier("1k", tune=False, n_jobs=1)])
 def test_the_estimator_contract(estimator, check):
     check(estimator)
 

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from models import any_model, make_model
+from models import any_model, make_model, seeds
 
 from edgeferns import EdgefernsError
 from edgeferns.measure import verify
@@ -22,7 +22,7 @@ def footprints(model):
     return [verdict.footprint for verdict in verdicts]
 
 
-@pytest.mark.parametrize("seed", range(100, 140))
+@pytest.mark.parametrize("seed", seeds(20, 40, 100))
 def test_nothing_is_above_the_promise(seed, tool):
     tool("arm-none-eabi-gcc")
     model = any_model(seed)

@@ -126,6 +126,7 @@ def test_both_benches_fail_on_a_corrupted_table(tmp_path):
         run_bench(wrapper, AXIL_BENCH, "loads", {"CORE_BENCH": str(bench)})
 
 
+@pytest.mark.slow
 def test_the_default_core_routes_on_an_ice40up5k_with_room_for_a_shell(tmp_path):
     usage = place_and_route(write(InferenceCore(), tmp_path), "ice40", 36)
     assert usage.logic_cells <= 1400

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from circuits import small_model, tiny_model
+from models import slow
 from sklearn.datasets import load_digits, load_iris, make_classification
 
 from edgeferns import EdgefernsError, FernClassifier
@@ -31,7 +32,7 @@ def test_every_family_can_be_measured():
     assert set(FAMILIES) == set(FLOWS)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ["xc7", "ice40", slow("ecp5"), slow("gowin")])
 def test_a_trained_design_fills_its_budget_and_never_exceeds_it(family, tmp_path):
     X, y = load_digits(n_class=5, return_X_y=True)
     X = X.astype(np.uint8)
@@ -49,7 +50,7 @@ def test_the_cost_model_bounds_random_designs(seed, family, tmp_path):
     assert usage(model, family, tmp_path, 8).luts <= model_luts(model, family)
 
 
-@pytest.mark.parametrize("family", ["ecp5", "gowin"])
+@pytest.mark.parametrize("family", ["ecp5", slow("gowin")])
 def test_the_cost_model_bounds_many_classes_with_narrow_scores(family, tmp_path):
     group = {"levels": [0] * 4, "bits": 1, "ferns": 12, "shift": 0}
     model = tiny_model(features=16, classes=14, groups=[group])
@@ -85,7 +86,7 @@ def test_floats_gaps_tails_and_categories(tool, rng):
 
 def test_a_flash_limit_applies_only_if_it_is_given():
     X, y = make_classification(300, 8, n_informative=6, n_classes=4, random_state=0)
-    free, limited = fit(X, y, luts=500), fit(X, y, luts=500, flash=1100)
+    free, limited = (fit(X, y, luts=500, tune=False, flash=flash) for flash in (None, 1100))
     assert free.recipe_.flash == 0
     assert model_cost(limited.model_).flash <= 1100 < model_cost(free.model_).flash
     assert model_luts(limited.model_) <= 500

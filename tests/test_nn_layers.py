@@ -93,7 +93,7 @@ def test_the_papers_mode_passes_gradcheck(layer, shape):
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 @pytest.mark.parametrize(("size", "padding"), list(itertools.product((3, 4), ("same", "valid", 2))))
 def test_a_signal_is_read_where_conv1d_reads_it(size, padding):
-    layer = FernConv1d(2, 1, size, padding=padding, dilation=3, n_ferns=1, depth=1)
+    layer = FernConv1d(2, 1, size, padding=padding, dilation=3, n_ferns=1, depth=1, pairs=0)
     twin = nn.Conv1d(2, 1, size, padding=padding, dilation=3, bias=False)
     twin.weight.data = nn.functional.one_hot(layer.reads[0], 2 * size).view(1, 2, size).float()
     layer.tables.data = torch.tensor([[[-1.0], [1.0]]])

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from models import literal_code, literal_sums
+from models import literal_code, literal_sums, seeds
 from nets import any_net
 from sklearn.datasets import load_digits
 from torch import nn
@@ -66,10 +66,10 @@ def test_scores_equal_the_literal_ones_after_saving(seed):
     assert model.scores(samples).tolist() == [literal_network(model, each) for each in samples]
 
 
-@pytest.mark.parametrize("seed", range(0, 14, 2))
+@pytest.mark.parametrize("seed", seeds(5, 14))
 def test_c_is_equal_and_clean_under_the_sanitizers(seed, tool):
     _, X, model = lowered(seed)
-    name = tool(("gcc", "clang")[seed // 2 % 2])
+    name = tool(("gcc", "clang")[seed % 2])
     flags = (
         "-fsanitize=address,undefined",
         "-fno-sanitize-recover=all",
@@ -200,7 +200,7 @@ def test_an_inconsistent_network_cannot_be_built():
     for change, cause in [
         ({"pads": [*sweep.pads, 0]}, "do not match"),
         ({"taps": sweep.taps[:1]}, "missing code"),
-        ({"taps": sweep.taps * [1, 0, 0] + [0, 0, 60000]}, "codes at once"),
+        ({"taps": np.vstack([sweep.taps, [0, 300, 300]])}, "codes at once"),
         ({"rows": [[0, 1], [2, 3]]}, "out of order"),
     ]:
         with pytest.raises(EdgefernsError, match=cause):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from models import any_sparse_model, literal_scores, make_model
+from models import any_sparse_model, literal_scores, make_model, seeds
 
 from edgeferns import EdgefernsError, Model, export
 from edgeferns.measure import verify
@@ -14,7 +14,7 @@ from edgeferns.model.probes import probe_samples
 from edgeferns.model.prune import without_unused_borders
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", seeds(8, 16))
 def test_scores_are_the_literal_ones_in_python_the_file_and_c(seed, tool):
     original = any_sparse_model(seed)
     model, X = Model.from_bytes(original.to_bytes()), probe_samples(original, 12)
@@ -25,7 +25,7 @@ def test_scores_are_the_literal_ones_in_python_the_file_and_c(seed, tool):
     assert verify(model, X, compiler=sanitized).equal
 
 
-@pytest.mark.parametrize("seed", range(100, 110))
+@pytest.mark.parametrize("seed", seeds(5, 10, 100))
 def test_flash_and_ram_are_never_above_the_promise(seed, tool):
     tool("arm-none-eabi-gcc")
     model = any_sparse_model(seed)

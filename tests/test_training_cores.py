@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from models import slow
 from sklearn.base import clone
 
 from edgeferns import EdgefernsError
@@ -43,9 +44,9 @@ def bench(files, folder, tests=None):
         {},
         {"units": 1, "records": 4},
         {"units": 3, "records": 63},
-        {"units": 32, "records": 8},
+        slow({"units": 32, "records": 8}),
         {"units": 2, "classes": 3, "records": 63},
-        {"units": 3, "classes": 10, "records": 2**24},
+        slow({"units": 3, "classes": 10, "records": 2**24}),
         {"units": 5, "records": 31, "serial": True, "byte_wide": True},
         {"units": 3, "classes": 4, "records": 16, "serial": True, "byte_wide": True},
     ],
@@ -86,7 +87,7 @@ def test_the_core_grows_the_same_tree(units, classes, rng):
     np.testing.assert_equal(astuple(in_hardware.tree_), astuple(expected.tree_))
 
 
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("classes", [2, slow(3)])
 def test_a_million_records_at_one_beat_a_clock(classes, rng):
     records = 2**20
     labels = rng.integers(0, classes, records)

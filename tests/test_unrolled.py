@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from models import make_model
+from models import make_model, seeds
 from test_c import COMPILERS, LANGUAGES, STRICT
 
 from edgeferns import EdgefernsError, export
@@ -43,7 +43,7 @@ def unrolled_model(seed, **given):
     return replace(model, layer=Layer(model.layer.groups, bias, tuple(exits), unrolled=True))
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", seeds(8, 14))
 def test_equal_and_within_the_promise(seed, tool):
     tool("arm-none-eabi-gcc")
     model = unrolled_model(seed)

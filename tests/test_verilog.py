@@ -9,7 +9,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 from circuits import extreme_models, simulators, small_model, tiny_model  # noqa: F401
-from models import literal_scores, make_detector, make_model, make_regressor
+from models import literal_scores, make_detector, make_model, make_regressor, seeds
 from test_exits import with_exits
 from window_models import any_window, windowed
 
@@ -51,7 +51,7 @@ def corrupt_a_table(text):
     return re.sub(pattern, lambda found: f"{found[1]}{int(found[2], 16) ^ 15:x}", text, count=1)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", seeds(16, 30))
 def test_cores_of_any_shape_give_the_literal_scores(seed, tmp_path):
     model = small_model(seed)
     if seed % 4 == 3 and model.inputs.dtype != "float32":  # as if the data had been narrow
