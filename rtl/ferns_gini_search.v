@@ -43,7 +43,10 @@ module ferns_gini_search #(
         end
     endgenerate
 
-    reg [2:0] state, fault;
+    // Yosys 0.72 stops on an assertion if it tries to recode these states.
+    (* fsm_encoding = "none" *)
+    reg [2:0] state;
+    reg [2:0] fault;
     reg [6:0] timer;
     reg [FIELD-1:0] field;
     reg [1:0] field_beat;

@@ -172,6 +172,13 @@ def test_the_gini_netlist(tmp_path, rng):
     assert usage.multipliers == 0
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("core", ["gini", "purity"])
+def test_a_board_builds_with_the_core(core, cli):
+    status, out, _ = cli("board", "build", "icebreaker", "--core", core)
+    assert (status, "Fmax" in out) == (0, True)
+
+
 def test_the_purity_netlist(tmp_path, rng):
     codes, y = rng.integers(0, 12, (2, 20), np.uint8), rng.integers(0, 3, 20)
     job = (codes, y, np.array([4, 7]), 3, 3, 1)
