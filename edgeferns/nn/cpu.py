@@ -33,11 +33,12 @@ class HardLookup(torch.autograd.Function):
     def backward(context: Any, of_sums: Tensor) -> tuple[Tensor | None, ...]:
         rows, *_, thresholds, tables, _ = saved = context.saved_tensors
         parts = torch.get_num_threads()
-        of_rows = rows.new_zeros(rows.shape)
+        wanted = context.needs_input_grad[0]
+        of_rows = rows.new_zeros(rows.shape if wanted else (0, 0))
         of_thresholds, of_tables = (t.new_zeros(parts, *t.shape) for t in (thresholds, tables))
         _run(_backward, *saved, _whole_vectors(of_sums), of_rows, of_thresholds, of_tables)
-        columns = of_sums.shape[-1]
-        return of_rows, None, None, None, of_thresholds.sum(0), of_tables.sum(0)[..., :columns]
+        of_tables = of_tables.sum(0)[..., : of_sums.shape[-1]]
+        return of_rows if wanted else None, None, None, None, of_thresholds.sum(0), of_tables
 
 
 def _whole_vectors(values: Tensor) -> Tensor:
@@ -113,6 +114,7 @@ def _backward(
     ferns, n_leaves, width = tables.shape
     for part in prange(parts):
         own = np.int64(part) * tables.size
+        pulls = np.zeros_like(thresholds)  # apart, or the threads would share cache lines
         for n in _share(np.int64(part), parts, len(rows)):
             for patch, origin in enumerate(origins):
                 start = (n * len(origins) + patch) * width
@@ -132,7 +134,10 @@ def _backward(
                             value -= rows[n, origin + rivals[fern, level]]
                         doubt = np.float32(1) + abs(value - thresholds[fern, level])
                         slope = np.float32(0.5) * total(gains) / (doubt * doubt)
-                        of_thresholds[part, fern, level] -= slope
-                        of_rows[n, origin + reads[fern, level]] += slope
-                        if level < rivals.shape[1]:
-                            of_rows[n, origin + rivals[fern, level]] -= slope
+                        pulls[fern, level] -= slope
+                        if of_rows.size:
+                            of_rows[n, origin + reads[fern, level]] += slope
+                            if level < rivals.shape[1]:
+                                of_rows[n, origin + rivals[fern, level]] -= slope
+        for node in np.ndindex(thresholds.shape):
+            of_thresholds[part, node[0], node[1]] = pulls[node]
