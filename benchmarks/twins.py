@@ -12,7 +12,7 @@ from edgeferns.nn.layers import FernLayer
 LAYERS = ((1, 64, 5), (64, 64, 3), (64, 64, 3))
 CLASSES = 10
 
-# Picojoules at 45 nm, from Horowitz (2014) as quoted by Hubara et al. (2016).
+# Picojoules: the usual figures for 45 nm. The paper does not list its own.
 _FLOAT_MULTIPLY, _FLOAT_ADD, _INTEGER_ADD = 3.7, 0.9, 0.1
 
 
