@@ -38,9 +38,7 @@ def evaluate(
     model: ModelFile,
     data: DataFile,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="[default: the one used in training]")
-    ] = None,
+    target: options.TrainedTarget = None,
     normal: options.Normal = None,
     pattern: options.Pattern = None,
     salvage: options.Salvage = False,

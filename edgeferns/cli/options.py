@@ -82,6 +82,10 @@ InputType = Annotated[
     str | None,
     typer.Option(help="uint8, int8, uint16, int16, int32 or float32. [default: from the data]"),
 ]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Threads. [default: all cores]")]
+TrainedTarget = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="[default: the one used in training]")
+]
 Seed = Annotated[
     int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")
 ]

@@ -30,16 +30,14 @@ def report(
         str | None,
         typer.Option(help="To train and compare, as in 2k,8k; or none. [default: five nearby]"),
     ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="[default: the one used in training]")
-    ] = None,
+    target: options.TrainedTarget = None,
     normal: options.Normal = None,
     pattern: options.Pattern = None,
     salvage: options.Salvage = False,
     header: Header = None,
     decimal: Decimal = None,
     seed: options.Seed = 0,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Threads. [default: all cores]")] = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Write one HTML page: accuracy against flash, mistakes, importance, and cost on each chip."""
     from edgeferns.files import write_atomically

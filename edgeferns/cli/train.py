@@ -88,7 +88,7 @@ def train(
     header: options.Header = None,
     decimal: options.Decimal = None,
     seed: options.Seed = 0,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Threads. [default: all cores]")] = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Train the best model that fits a budget of flash, instructions or LUTs."""
     import numpy as np
